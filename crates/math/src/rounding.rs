@@ -1,0 +1,66 @@
+//! Exact rounding errors, and ways to round twice with the result of rounding once.
+
+use crate::{DType, Float, Lanes, WideLanes};
+
+/// `2^exponent`, for exponents of normal `f64` numbers.
+pub const fn pow2(exponent: i32) -> f64 {
+    f64::from_bits(((1023 + exponent) as u64) << 52)
+}
+
+/// The rounded sum and its exact error (Knuth). The error is NaN if anything overflows.
+#[inline(always)]
+pub fn two_sum<V: Lanes>(a: V, b: V) -> (V, V) {
+    let sum = a + b;
+    let b_part = sum - a;
+    (sum, (a - (sum - b_part)) + (b - b_part))
+}
+
+/// The rounded product and its exact error (Dekker), barring overflow and underflow.
+#[inline(always)]
+pub fn two_product<W: WideLanes>(a: W, b: W) -> (W, W) {
+    #[inline(always)]
+    fn split<W: WideLanes>(x: W) -> (W, W) {
+        let scaled = x * W::splat(pow2(27) + 1.0);
+        let high = scaled - (scaled - x);
+        (high, x - high)
+    }
+    let product = a * b;
+    let ((a_high, a_low), (b_high, b_low)) = (split(a), split(b));
+    (product, (((a_high * b_high - product) + a_high * b_low) + a_low * b_high) + a_low * b_low)
+}
+
+/// `a + b` rounded to odd: truncated, with the last bit set if anything was lost.
+///
+/// Rounding that again, to at least two bits fewer, gives the correctly rounded sum.
+#[inline(always)]
+pub fn odd_sum<W: WideLanes>(a: W, b: W) -> W {
+    let (sum, error) = two_sum(a, b);
+    let outward = error.bits_add(sum.and(W::splat(-0.0)));
+    let (zero, last_bit) = (W::splat(0.0), W::splat_bits(1));
+    let truncated = sum.bits_sub(W::select(outward.is_lt(zero), last_bit, zero));
+    W::select(zero.is_lt(error.magnitude()), truncated.or(last_bit), sum)
+}
+
+/// The fused `a * b + c` of `f32` lanes, for processors without the instruction.
+///
+/// The product is exact in `f64`, and the sum is rounded to odd, so narrowing rounds correctly
+/// even to a subnormal.
+#[inline(always)]
+pub fn software_fma<V: Lanes<Scalar = f32>>(a: V, b: V, c: V) -> V {
+    V::narrow(odd_sum(a.widen() * b.widen(), c.widen()))
+}
+
+/// Narrows `wide` so that storing the result as `dtype` amounts to one rounding.
+///
+/// For `f16` and `bf16` this rounds to odd at 13 bits, which is two more than either has, and few
+/// enough to be exact in `f32` wherever `bf16` does not underflow to zero.
+#[inline(always)]
+pub fn narrow_for<V: Lanes>(dtype: DType, wide: V::Wide) -> V {
+    if !(V::Scalar::SINGLE && dtype.is_half()) {
+        return V::narrow(wide).canonical();
+    }
+    const LAST_BIT: u64 = 1 << (53 - 13);
+    let truncated = wide.and(V::Wide::splat_bits(!(LAST_BIT - 1)));
+    let odd = truncated.or(V::Wide::splat_bits(LAST_BIT));
+    V::narrow(V::Wide::select(truncated.is_eq(wide), wide, odd)).canonical()
+}

@@ -1,0 +1,11 @@
+//! Exact sums, rounded once.
+//!
+//! [`Exact`] is the definition: an integer wide enough for any sum. It is slow, so kernels first
+//! form an [`Estimate`] with a rigorous error bound. If every value within the bound rounds to the
+//! same result, that result is the exact sum's, in whatever order the estimate was formed.
+
+mod estimate;
+mod exact;
+
+pub use estimate::{Estimate, Plain};
+pub use exact::Exact;

@@ -1,0 +1,22 @@
+//! What the CPU kernels of all ops share: instruction sets, threads, memory and panels.
+//!
+//! All of the crate's `unsafe` is below this module.
+
+#![allow(unsafe_code)]
+
+mod float_mode;
+mod isa;
+mod memory;
+pub(crate) mod panel;
+mod scratch;
+pub(crate) mod simd;
+mod threads;
+mod variant;
+
+pub(crate) use float_mode::in_standard_mode;
+pub use isa::Isa;
+pub use memory::{Allocator, Memory, release_memory};
+pub(crate) use memory::{Buffer, Recycler};
+pub(crate) use scratch::Scratch;
+pub(crate) use threads::shared;
+pub(crate) use variant::Variant;

@@ -1,0 +1,110 @@
+//! Moving elements without looking at them.
+
+use fearless_simd::prelude::*;
+use samebits_math::Lanes;
+
+use super::axes::{Block, Run};
+use super::{Lines, LinesMut};
+use crate::Context;
+use crate::cpu::simd::{Backend, Compute, MAX_LANES, Vector, dispatch, prefetch};
+
+/// Writes `height` lines of `from` as the columns of `to`, a square of registers at a time.
+#[inline(always)]
+pub(super) fn transpose<C: Compute, S: Backend>(
+    _: S,
+    from: Lines<C>,
+    height: usize,
+    to: &mut LinesMut<C>,
+) {
+    let (lanes, width) = (C::Register::<S>::LANES, from.line(0).len());
+    for top in (0..height).step_by(lanes) {
+        for left in (0..width).step_by(lanes) {
+            let (tall, wide) = (lanes.min(height - top), lanes.min(width - left));
+            let mut square = [C::Register::<S>::splat(0.0); MAX_LANES];
+            for (line, register) in square[..lanes].iter_mut().enumerate() {
+                if line < tall {
+                    *register = Vector::read(from.line(top + line), left, wide);
+                }
+            }
+            for _ in 0..lanes.ilog2() {
+                let before = square;
+                for pair in 0..lanes / 2 {
+                    (square[2 * pair], square[2 * pair + 1]) =
+                        before[pair].interleave(before[pair + lanes / 2]);
+                }
+            }
+            for (line, register) in square[..lanes].iter().enumerate() {
+                if line < wide {
+                    register.write(to.line(left + line), top, tall, false);
+                }
+            }
+        }
+    }
+}
+
+/// Copies bytes past the caches. The caller must [`fence`](crate::cpu::simd::fence) afterwards.
+pub(crate) fn stream_copy(cx: &Context, from: &[u8], to: &mut [u8]) {
+    #[inline(always)]
+    fn whole_lines<S: Backend>(simd: S, from: &[u8], to: &mut [u8]) {
+        for (from, to) in from.chunks_exact(S::u8s::LEN).zip(to.chunks_exact_mut(S::u8s::LEN)) {
+            S::stream(S::u8s::from_slice(simd, from), to);
+        }
+    }
+    let head = to.as_ptr().align_offset(64).min(to.len());
+    let tail = to.len() - (to.len() - head) % 64;
+    to[..head].copy_from_slice(&from[..head]);
+    dispatch!(cx, simd => whole_lines(simd, &from[head..tail], &mut to[head..tail]));
+    to[tail..].copy_from_slice(&from[tail..]);
+}
+
+/// Evaluates `$body` with `$size` as a constant equal to the size of `$dtype`.
+macro_rules! with_size {
+    ($dtype:expr, $size:ident => $body:expr) => {
+        with_size!($dtype, $size => $body; 1 2 4 8 16)
+    };
+    ($dtype:expr, $size:ident => $body:expr; $($bytes:literal)+) => {
+        match $dtype.size() {
+            $($bytes => {
+                const $size: usize = $bytes;
+                $body
+            })+
+            size => unreachable!("no dtype has {size} bytes"),
+        }
+    };
+}
+
+pub(super) use with_size;
+
+/// Copies the elements of `block` from `memory` into `to`, line after line.
+pub(super) fn gather(memory: &[u8], block: &Block, to: &mut [u8]) {
+    with_size!(block.dtype, SIZE => gather_sized::<SIZE>(memory.as_chunks().0, block, to.as_chunks_mut().0));
+}
+
+fn gather_sized<const SIZE: usize>(memory: &[[u8; SIZE]], block: &Block, to: &mut [[u8; SIZE]]) {
+    // Hardware prefetchers do not follow short runs that lie far apart.
+    const LINES_AHEAD: usize = 8;
+    let far = block.even().map(|(_, stride)| stride).filter(|&stride| stride * SIZE >= 512);
+    block.for_each_run(
+        #[inline(always)]
+        |Run { offset, stride, position, length }| {
+            let to = &mut to[position..position + length];
+            if let Some(far) = far.filter(|_| length * SIZE <= 2048) {
+                let next = memory.as_ptr().wrapping_add(offset + LINES_AHEAD * far).cast::<u8>();
+                (0..length * SIZE).step_by(64).for_each(|byte| prefetch(next.wrapping_add(byte)));
+            }
+            match stride {
+                0 => to.fill(memory[offset]),
+                1 if length >= 8 => to.copy_from_slice(&memory[offset..offset + length]),
+                -1 => to
+                    .iter_mut()
+                    .zip(memory[offset + 1 - length..=offset].iter().rev())
+                    .for_each(|(to, from)| *to = *from),
+                _ => {
+                    for (index, element) in to.iter_mut().enumerate() {
+                        *element = memory[offset.wrapping_add_signed(index as isize * stride)];
+                    }
+                }
+            }
+        },
+    );
+}

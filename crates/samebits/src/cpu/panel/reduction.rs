@@ -1,0 +1,222 @@
+//! The order-free reductions that a [`Sweep`](super::Sweep) can fold a tile into.
+
+use std::marker::PhantomData;
+
+use samebits_math::softmax::{Denominator, Leaders, Tally};
+use samebits_math::sum::{Estimate, Plain};
+use samebits_math::{Lanes, WideLanes};
+
+use super::PerRow;
+use crate::cpu::simd::{Register, Vector};
+
+/// A reduction in two stages: up to [`Self::SPAN`] terms go into a state in registers, which then
+/// closes into a total of three `f64`. Totals combine in any order.
+pub(crate) trait Reduction: Copy + Send + Sync {
+    /// A term that changes nothing.
+    const NEUTRAL: f64;
+    /// The most terms of one row that a state takes. A multiple of the lanes.
+    const SPAN: usize;
+    type State<V: Register>: Copy;
+
+    fn start<V: Register>() -> Self::State<V>;
+    fn push<V: Register>(state: Self::State<V>, term: V) -> Self::State<V>;
+    /// Merges the state's [halves](Vector::halves).
+    fn fold_halves<V: Register>(state: Self::State<V>) -> Self::State<V>;
+    /// The total of `terms` terms, none of which passed through more than `depth` steps.
+    fn close<V: Register>(self, state: Self::State<V>, terms: usize, depth: usize) -> [V::Wide; 3];
+    fn combine<W: WideLanes>(a: [W; 3], b: [W; 3]) -> [W; 3];
+}
+
+/// The total so far of each row of a band.
+pub(crate) struct Totals<R> {
+    values: PerRow<f64, 3>,
+    /// Whether `values` holds anything yet.
+    started: bool,
+    reduction: PhantomData<R>,
+}
+
+impl<R: Reduction> Totals<R> {
+    pub fn new(rows: usize) -> Self {
+        Self { values: PerRow::new(rows), started: false, reduction: PhantomData }
+    }
+
+    /// The totals of the rows from `row` on.
+    #[inline(always)]
+    pub fn get<W: Vector<Scalar = f64>>(&self, row: usize) -> [W; 3] {
+        if self.started { self.values.get(row) } else { [W::splat(R::NEUTRAL); 3] }
+    }
+
+    /// The total of the first row, to which a tile must have been added.
+    pub(super) fn first(&self) -> [f64; 3] {
+        self.values.arrays().map(|array| array[0])
+    }
+
+    /// Whether any tile has been added. From now on one has.
+    pub(super) fn begin(&mut self) -> (bool, &mut PerRow<f64, 3>) {
+        (std::mem::replace(&mut self.started, true), &mut self.values)
+    }
+
+    pub(super) fn merge(mut self, other: Self) -> Self {
+        if !(self.started && other.started) {
+            return if self.started { self } else { other };
+        }
+        let ([a, b, c], [x, y, z]) = (self.values.arrays_mut(), other.values.arrays());
+        for row in 0..a.len() {
+            [a[row], b[row], c[row]] =
+                R::combine([a[row], b[row], c[row]], [x[row], y[row], z[row]]);
+        }
+        self
+    }
+}
+
+/// The two largest terms.
+#[derive(Clone, Copy)]
+pub(crate) struct TopTwo;
+
+impl TopTwo {
+    #[inline(always)]
+    pub fn leaders<V: Lanes>([first, second, _]: [V::Wide; 3]) -> Leaders<V> {
+        Leaders { first: V::narrow(first), second: V::narrow(second) }
+    }
+}
+
+impl Reduction for TopTwo {
+    const NEUTRAL: f64 = f64::NEG_INFINITY;
+    const SPAN: usize = 1 << 30;
+    type State<V: Register> = Leaders<V>;
+
+    #[inline(always)]
+    fn start<V: Register>() -> Leaders<V> {
+        Leaders::none()
+    }
+    #[inline(always)]
+    fn push<V: Register>(state: Leaders<V>, term: V) -> Leaders<V> {
+        state.plus(term)
+    }
+    #[inline(always)]
+    fn fold_halves<V: Register>(state: Leaders<V>) -> Leaders<V> {
+        let (first, second) = (state.first.halves(), state.second.halves());
+        Leaders { first: first.0, second: second.0 }
+            .merge(Leaders { first: first.1, second: second.1 })
+    }
+    #[inline(always)]
+    fn close<V: Register>(self, state: Leaders<V>, _: usize, _: usize) -> [V::Wide; 3] {
+        [state.first.widen(), state.second.widen(), Lanes::splat(Self::NEUTRAL)]
+    }
+    #[inline(always)]
+    fn combine<W: WideLanes>(a: [W; 3], b: [W; 3]) -> [W; 3] {
+        let both = Self::leaders::<W>(a).merge(Self::leaders(b));
+        [both.first, both.second, a[2]]
+    }
+}
+
+/// The fixed-point sum of softmax terms.
+#[derive(Clone, Copy)]
+pub(crate) struct FixedSum;
+
+impl FixedSum {
+    #[inline(always)]
+    pub fn denominator<W>([whole, high, low]: [W; 3]) -> Denominator<W> {
+        Denominator { whole, high, low }
+    }
+}
+
+impl Reduction for FixedSum {
+    const NEUTRAL: f64 = 0.0;
+    const SPAN: usize = Tally::<f32>::CAPACITY / 16 * 16;
+    type State<V: Register> = Tally<V>;
+
+    #[inline(always)]
+    fn start<V: Register>() -> Tally<V> {
+        Tally::zero()
+    }
+    #[inline(always)]
+    fn push<V: Register>(state: Tally<V>, term: V) -> Tally<V> {
+        state.plus(term)
+    }
+    #[inline(always)]
+    fn fold_halves<V: Register>(state: Tally<V>) -> Tally<V> {
+        let (high, low) = (state.high.halves(), state.low.halves());
+        Tally { high: high.0, low: low.0 }.merge(Tally { high: high.1, low: low.1 })
+    }
+    #[inline(always)]
+    fn close<V: Register>(self, state: Tally<V>, terms: usize, _: usize) -> [V::Wide; 3] {
+        let Denominator { whole, high, low } = state.close(terms);
+        [whole, high, low]
+    }
+    #[inline(always)]
+    fn combine<W: WideLanes>(a: [W; 3], b: [W; 3]) -> [W; 3] {
+        let Denominator { whole, high, low } = Self::denominator(a).merge(Self::denominator(b));
+        [whole, high, low]
+    }
+}
+
+/// A sum of `f32` terms that have at most `precision` significant bits, in plain `f64`.
+#[derive(Clone, Copy)]
+pub(crate) struct FastSum {
+    pub precision: u32,
+}
+
+impl Reduction for FastSum {
+    const NEUTRAL: f64 = 0.0;
+    const SPAN: usize = 4096;
+    type State<V: Register> = Plain<V>;
+
+    #[inline(always)]
+    fn start<V: Register>() -> Plain<V> {
+        Plain::zero()
+    }
+    #[inline(always)]
+    fn push<V: Register>(state: Plain<V>, term: V) -> Plain<V> {
+        state.plus(term)
+    }
+    #[inline(always)]
+    fn fold_halves<V: Register>(state: Plain<V>) -> Plain<V> {
+        let (sum, mass, least) = (state.sum.halves(), state.mass.halves(), state.least.halves());
+        Plain { sum: sum.0, mass: mass.0, least: least.0 }.merge(Plain {
+            sum: sum.1,
+            mass: mass.1,
+            least: least.1,
+        })
+    }
+    #[inline(always)]
+    fn close<V: Register>(self, state: Plain<V>, _: usize, depth: usize) -> [V::Wide; 3] {
+        state.estimate(depth, self.precision).into()
+    }
+    #[inline(always)]
+    fn combine<W: WideLanes>(a: [W; 3], b: [W; 3]) -> [W; 3] {
+        CarefulSum::combine(a, b)
+    }
+}
+
+/// A sum that keeps its own rounding errors: the first try for `f64`, and the second for `f32`.
+#[derive(Clone, Copy)]
+pub(crate) struct CarefulSum;
+
+impl Reduction for CarefulSum {
+    const NEUTRAL: f64 = 0.0;
+    const SPAN: usize = 1 << 30;
+    type State<V: Register> = Estimate<V::Wide>;
+
+    #[inline(always)]
+    fn start<V: Register>() -> Estimate<V::Wide> {
+        Estimate::zero()
+    }
+    #[inline(always)]
+    fn push<V: Register>(state: Estimate<V::Wide>, term: V) -> Estimate<V::Wide> {
+        state.plus(term.widen())
+    }
+    #[inline(always)]
+    fn fold_halves<V: Register>(state: Estimate<V::Wide>) -> Estimate<V::Wide> {
+        let (high, low, error) = (state.high.halves(), state.low.halves(), state.error.halves());
+        Self::combine([high.0, low.0, error.0], [high.1, low.1, error.1]).into()
+    }
+    #[inline(always)]
+    fn close<V: Register>(self, state: Estimate<V::Wide>, _: usize, _: usize) -> [V::Wide; 3] {
+        state.into()
+    }
+    #[inline(always)]
+    fn combine<W: WideLanes>(a: [W; 3], b: [W; 3]) -> [W; 3] {
+        Estimate::from(a).merge(b.into()).into()
+    }
+}

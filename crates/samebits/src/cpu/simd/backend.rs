@@ -1,0 +1,277 @@
+//! What kernels need of each instruction set beyond `fearless_simd`'s portable operations.
+
+use fearless_simd::prelude::*;
+use samebits_math::narrow::{f16_to_f32, f32_to_f16};
+
+/// An instruction set that kernels are compiled for.
+///
+/// Only [`dispatch!`](super::dispatch) names the types that implement this, and only after
+/// [`Context`](crate::Context) has found that the processor has them. So code that is generic over
+/// a `Backend` runs only where its instructions exist.
+pub(crate) trait Backend: Simd {
+    /// Whether `f32` has a fused multiply-add.
+    const FUSED: bool;
+
+    /// The proof that the instructions exist.
+    fn new() -> Self;
+
+    /// Loads fewer bytes than a vector has, in whole 32-bit words, and zeros after them.
+    #[inline(always)]
+    fn load_part(bytes: &[u8]) -> Self::u8s {
+        let mut vector = Self::u8s::splat(Self::new(), 0);
+        let words = vector.as_mut_slice().as_chunks_mut::<4>().0;
+        for (index, word) in words.iter_mut().enumerate() {
+            *word = bytes.as_chunks().0.get(index).copied().unwrap_or_default();
+        }
+        vector
+    }
+
+    /// Stores the first whole 32-bit words of a vector.
+    #[inline(always)]
+    fn store_part(vector: Self::u8s, bytes: &mut [u8]) {
+        for (index, word) in vector.as_slice().as_chunks::<4>().0.iter().enumerate() {
+            if let Some(slot) = bytes.as_chunks_mut().0.get_mut(index) {
+                *slot = *word;
+            }
+        }
+    }
+
+    /// Stores a vector at the start of `bytes`, past the caches if that is aligned to the vector's
+    /// size. The thread must call [`fence`] before anything else touches those bytes.
+    #[inline(always)]
+    fn stream(vector: Self::u8s, bytes: &mut [u8]) {
+        vector.store_slice(&mut bytes[..Self::u8s::LEN]);
+    }
+
+    /// Widens one vector's worth of `f16` from the start of `halves`.
+    #[inline(always)]
+    fn load_f16(halves: &[[u8; 2]]) -> Self::f32s {
+        let halves = &halves[..Self::f32s::LEN];
+        Self::f32s::from_fn(Self::new(), |lane| f16_to_f32(u16::from_le_bytes(halves[lane])))
+    }
+
+    /// Narrows a vector, whose NaNs are canonical, into the start of `halves`.
+    #[inline(always)]
+    fn store_f16(vector: Self::f32s, halves: &mut [[u8; 2]]) {
+        for (half, &value) in halves[..Self::f32s::LEN].iter_mut().zip(vector.as_slice()) {
+            *half = f32_to_f16(value).to_le_bytes();
+        }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+pub(crate) use arm::*;
+#[cfg(target_arch = "x86_64")]
+pub(crate) use x86::*;
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    use fearless_simd::prelude::*;
+    pub(crate) use fearless_simd::{Avx2, Avx512, Sse2 as Baseline};
+    use fearless_simd::{f32x8, f32x16, u8x16, u8x32, u8x64};
+
+    use super::Backend;
+
+    /// Starts to bring the cache line at `address`, which may be anything, into the second level.
+    #[inline(always)]
+    pub(crate) fn prefetch<T>(address: *const T) {
+        // SAFETY: SSE is part of x86-64, and a prefetch never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+    }
+
+    /// Orders this thread's streaming stores before whatever follows.
+    #[inline(always)]
+    pub(crate) fn fence() {
+        // SAFETY: SSE is part of x86-64.
+        unsafe { _mm_sfence() }
+    }
+
+    macro_rules! stream {
+        ($vector:ty, $instruction:ident) => {
+            #[inline(always)]
+            fn stream(vector: $vector, bytes: &mut [u8]) {
+                let bytes = &mut bytes[..size_of::<$vector>()];
+                if bytes.as_ptr().addr().is_multiple_of(bytes.len()) {
+                    // SAFETY: `vector` proves the instruction; `bytes` is aligned and long enough.
+                    unsafe { $instruction(bytes.as_mut_ptr().cast(), vector.into()) }
+                } else {
+                    vector.store_slice(bytes);
+                }
+            }
+        };
+    }
+
+    impl Backend for Baseline {
+        const FUSED: bool = false;
+
+        #[inline(always)]
+        fn new() -> Self {
+            // SAFETY: SSE2 is part of x86-64.
+            unsafe { Self::assume_supported() }
+        }
+
+        stream!(u8x16<Self>, _mm_stream_si128);
+    }
+
+    /// The mask of the 32-bit words that lie within the first `bytes` of a vector.
+    #[inline(always)]
+    fn first_words(simd: Avx2, bytes: usize) -> __m256i {
+        let ends = fearless_simd::i32x8::from_slice(simd, &[4, 8, 12, 16, 20, 24, 28, 32]);
+        ends.simd_le(bytes.min(32) as i32).to_vector().into()
+    }
+
+    impl Backend for Avx2 {
+        const FUSED: bool = true;
+
+        #[inline(always)]
+        fn new() -> Self {
+            // SAFETY: see `Backend`.
+            unsafe { Self::assume_supported() }
+        }
+
+        #[inline(always)]
+        fn load_part(bytes: &[u8]) -> u8x32<Self> {
+            let mask = first_words(Self::new(), bytes.len());
+            // SAFETY: see `Backend`; the mask covers only words within `bytes`.
+            unsafe { _mm256_maskload_epi32(bytes.as_ptr().cast(), mask) }.simd_into(Self::new())
+        }
+
+        #[inline(always)]
+        fn store_part(vector: u8x32<Self>, bytes: &mut [u8]) {
+            let mask = first_words(Self::new(), bytes.len());
+            // SAFETY: see `Backend`; the mask covers only words within `bytes`.
+            unsafe { _mm256_maskstore_epi32(bytes.as_mut_ptr().cast(), mask, vector.into()) }
+        }
+
+        stream!(u8x32<Self>, _mm256_stream_si256);
+
+        #[inline(always)]
+        fn load_f16(halves: &[[u8; 2]]) -> f32x8<Self> {
+            let halves = u8x16::from_slice(Self::new(), halves[..8].as_flattened());
+            // SAFETY: see `Backend`.
+            unsafe { _mm256_cvtph_ps(halves.into()) }.simd_into(Self::new())
+        }
+
+        #[inline(always)]
+        fn store_f16(vector: f32x8<Self>, halves: &mut [[u8; 2]]) {
+            // SAFETY: see `Backend`.
+            let narrowed = unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(vector.into()) };
+            u8x16::simd_from(Self::new(), narrowed).store_slice(halves[..8].as_flattened_mut());
+        }
+    }
+
+    /// The mask of the first `bytes` of a vector.
+    #[inline(always)]
+    fn first_bytes(_: Avx512, bytes: usize) -> u64 {
+        // SAFETY: the token proves BMI2.
+        unsafe { _bzhi_u64(u64::MAX, bytes.min(64) as u32) }
+    }
+
+    impl Backend for Avx512 {
+        const FUSED: bool = true;
+
+        #[inline(always)]
+        fn new() -> Self {
+            // SAFETY: see `Backend`.
+            unsafe { Self::assume_supported() }
+        }
+
+        #[inline(always)]
+        fn load_part(bytes: &[u8]) -> u8x64<Self> {
+            let mask = first_bytes(Self::new(), bytes.len());
+            // SAFETY: see `Backend`; the mask covers only `bytes`.
+            unsafe { _mm512_maskz_loadu_epi8(mask, bytes.as_ptr().cast()) }.simd_into(Self::new())
+        }
+
+        #[inline(always)]
+        fn store_part(vector: u8x64<Self>, bytes: &mut [u8]) {
+            let mask = first_bytes(Self::new(), bytes.len());
+            // SAFETY: see `Backend`; the mask covers only `bytes`.
+            unsafe { _mm512_mask_storeu_epi8(bytes.as_mut_ptr().cast(), mask, vector.into()) }
+        }
+
+        stream!(u8x64<Self>, _mm512_stream_si512);
+
+        #[inline(always)]
+        fn load_f16(halves: &[[u8; 2]]) -> f32x16<Self> {
+            let halves = u8x32::from_slice(Self::new(), halves[..16].as_flattened());
+            // SAFETY: see `Backend`.
+            unsafe { _mm512_cvtph_ps(halves.into()) }.simd_into(Self::new())
+        }
+
+        #[inline(always)]
+        fn store_f16(vector: f32x16<Self>, halves: &mut [[u8; 2]]) {
+            // SAFETY: see `Backend`.
+            let narrowed = unsafe { _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(vector.into()) };
+            u8x32::simd_from(Self::new(), narrowed).store_slice(halves[..16].as_flattened_mut());
+        }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod arm {
+    use std::arch::aarch64::{float32x4_t, uint16x4_t};
+    use std::arch::asm;
+
+    use fearless_simd::f32x4;
+    use fearless_simd::prelude::*;
+    pub(crate) use fearless_simd::{Fallback as Baseline, Neon};
+
+    use super::Backend;
+
+    /// Starts to bring the cache line at `address`, which may be anything, into the second level.
+    #[inline(always)]
+    pub(crate) fn prefetch<T>(address: *const T) {
+        // SAFETY: a prefetch never faults.
+        unsafe {
+            asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+        }
+    }
+
+    /// Nothing: streaming stores are ordinary ones here, since Arm cores detect streams themselves.
+    #[inline(always)]
+    pub(crate) fn fence() {}
+
+    impl Backend for Baseline {
+        const FUSED: bool = false;
+
+        #[inline(always)]
+        fn new() -> Self {
+            Self::new()
+        }
+    }
+
+    impl Backend for Neon {
+        const FUSED: bool = true;
+
+        #[inline(always)]
+        fn new() -> Self {
+            // SAFETY: see `Backend`.
+            unsafe { Self::assume_supported() }
+        }
+
+        #[inline(always)]
+        fn load_f16(halves: &[[u8; 2]]) -> f32x4<Self> {
+            let halves: uint16x4_t = bytemuck::pod_read_unaligned(halves[..4].as_flattened());
+            let wide: float32x4_t;
+            // SAFETY: the instruction is part of NEON, and touches only these registers.
+            unsafe {
+                asm!("fcvtl {:v}.4s, {:v}.4h", out(vreg) wide, in(vreg) halves, options(pure, nomem, nostack))
+            };
+            wide.simd_into(Self::new())
+        }
+
+        #[inline(always)]
+        fn store_f16(vector: f32x4<Self>, halves: &mut [[u8; 2]]) {
+            let (wide, narrow): (float32x4_t, uint16x4_t);
+            wide = vector.into();
+            // SAFETY: the instruction is part of NEON, and touches only these registers.
+            unsafe {
+                asm!("fcvtn {:v}.4h, {:v}.4s", out(vreg) narrow, in(vreg) wide, options(pure, nomem, nostack))
+            };
+            halves[..4].as_flattened_mut().copy_from_slice(bytemuck::bytes_of(&narrow));
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Checking labels, ids and indices.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::copy::as_column;
+use crate::cpu::panel::Matrix;
+use crate::cpu::simd::dispatch;
+use crate::error::ensure;
+use crate::{Context, Kind, Result, View};
+
+/// An integer tensor, read as `i64` a chunk at a time. A `u64` of 2^63 or more reads as negative,
+/// and so is out of range like any negative number.
+pub(super) struct Indices<'a> {
+    pub view: View<'a>,
+    column: Matrix<'a>,
+}
+
+/// An element that is out of range. It prints as its value and its place.
+pub(super) struct Stray<'a> {
+    view: View<'a>,
+    position: usize,
+}
+
+impl fmt::Display for Stray<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at row ", self.view.value_at(self.position).of(self.view.dtype()))?;
+        match self.view.shape().rank() {
+            0 | 1 => write!(f, "{}", self.position),
+            _ => write!(f, "{:?}", self.view.shape().coordinates(self.position)),
+        }
+    }
+}
+
+impl<'a> Indices<'a> {
+    const CHUNK: usize = 2048;
+    /// The fewest elements that repay waking a thread.
+    const GRAIN: usize = 128 << 10;
+
+    pub fn new(name: &str, view: View<'a>) -> Result<Self> {
+        let dtype = view.dtype();
+        ensure!(dtype.is_integer(), DType, "{name} is {dtype}; expected an integer dtype");
+        Ok(Self { column: as_column(&view), view })
+    }
+
+    pub fn len(&self) -> usize {
+        self.column.rows()
+    }
+
+    /// `value`, unless no element can equal it without having wrapped around.
+    pub fn representable(&self, value: i64) -> Option<i64> {
+        (value >= 0 || self.view.dtype().kind() == Kind::Signed).then_some(value)
+    }
+
+    /// Calls `visit` with each chunk of `range` and the position of its first element.
+    #[inline(always)]
+    pub fn for_chunks(
+        &self,
+        cx: &Context,
+        range: Range<usize>,
+        mut visit: impl FnMut(usize, &[i64]),
+    ) {
+        for start in range.clone().step_by(Self::CHUNK) {
+            visit(
+                start,
+                self.column.load_column(cx, start..range.end.min(start + Self::CHUNK)).values(),
+            );
+        }
+    }
+
+    /// Has each thread fold some chunks into a state of its own.
+    pub fn fold<S: Send>(
+        &self,
+        cx: &Context,
+        start: impl Fn() -> S + Sync,
+        step: impl Fn(&mut S, usize, &[i64]) + Sync,
+        merge: impl Fn(S, S) -> S,
+    ) -> S {
+        let visit =
+            |state: &mut S, range| self.for_chunks(cx, range, |at, chunk| step(state, at, chunk));
+        cx.fold_ranges(self.len(), Self::GRAIN, start, visit, merge)
+    }
+
+    /// One more than the largest element, or zero if none is positive or zero.
+    pub fn bound(&self, cx: &Context) -> usize {
+        let step = |most: &mut i64, _, chunk: &[i64]| {
+            *most = dispatch!(cx, _ => chunk.iter().fold(*most, #[inline(always)] |most, &id| most.max(id)));
+        };
+        (self.fold(cx, || -1, step, i64::max) as usize).wrapping_add(1)
+    }
+
+    /// How many elements lie in `0..bound` and are not `ignored`; or the first that is neither in
+    /// that range nor `ignored`.
+    pub fn census(
+        &self,
+        cx: &Context,
+        bound: usize,
+        ignored: Option<i64>,
+    ) -> Result<usize, Box<Stray<'a>>> {
+        #[inline(always)]
+        fn count(chunk: &[i64], bound: usize, (ignoring, ignored): (bool, i64)) -> (usize, usize) {
+            let (mut valid, mut skipped) = (0, 0);
+            for &index in chunk {
+                let skip = ignoring & (index == ignored);
+                valid += usize::from(!skip & ((index as usize) < bound));
+                skipped += usize::from(skip);
+            }
+            (valid, skipped)
+        }
+        let step = |(counted, stray): &mut (usize, usize), start: usize, chunk: &[i64]| {
+            let ignoring = (ignored.is_some(), ignored.unwrap_or(0));
+            let (valid, skipped) = dispatch!(cx, _ => count(chunk, bound, ignoring));
+            *counted += valid;
+            if valid + skipped < chunk.len() && start < *stray {
+                let is_stray = |&index: &i64| index as usize >= bound && Some(index) != ignored;
+                *stray = start + chunk.iter().take_while(|index| !is_stray(index)).count();
+            }
+        };
+        match self.fold(cx, || (0, usize::MAX), step, |a, b| (a.0 + b.0, a.1.min(b.1))) {
+            (counted, usize::MAX) => Ok(counted),
+            (_, position) => Err(Box::new(Stray { view: self.view.clone(), position })),
+        }
+    }
+}
+
+/// Describes `0..bound` for an error message.
+pub(super) fn expected_range(bound: usize) -> String {
+    bound.checked_sub(1).map_or_else(|| "none".into(), |last| format!("0 to {last}"))
+}

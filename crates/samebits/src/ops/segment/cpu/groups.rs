@@ -1,0 +1,105 @@
+//! Grouping terms by id, with a counting sort.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+
+use crate::cpu::{Buffer, Variant, shared};
+use crate::ops::segment::plan::Plan;
+use crate::{Context, Result};
+
+/// The terms of every segment, in ascending order within each. A place in that order is a *member*.
+pub(super) struct Groups {
+    /// The first member of each segment, and then the number of members.
+    pub starts: Buffer<usize>,
+    order: Buffer<usize>,
+}
+
+impl Groups {
+    /// The fewest ids that repay waking a thread.
+    const GRAIN: usize = 32 << 10;
+
+    pub fn new(cx: &Context, plan: &Plan) -> Result<Self> {
+        let (ids, terms, segments) = (&plan.ids, plan.ids.len(), plan.segments);
+        // Each part has a table of counts, and all of those together stay no longer than the ids.
+        let parts = cx.threads().min(terms / Self::GRAIN.max(segments)).max(1);
+        if parts > 1 {
+            cx.note(Variant::SegmentSharedSort);
+        }
+        let part = |index: usize| {
+            terms.div_ceil(parts) * index..terms.min(terms.div_ceil(parts) * (index + 1))
+        };
+        let stride = segments.saturating_add(1);
+        let mut tables = Buffer::<usize>::new(cx, parts.saturating_mul(stride))?;
+
+        cx.for_parts(tables.chunks_mut(stride).enumerate(), |(index, counts)| {
+            counts.fill(0);
+            ids.for_chunks(cx, part(index), |_, ids| {
+                // The last count is of the ids that are out of range.
+                ids.iter().for_each(|&id| counts[(id as usize).min(segments)] += 1);
+            });
+        });
+        if tables.chunks(stride).any(|counts| counts[segments] > 0) {
+            plan.allow_skipping(cx)?;
+        }
+
+        let mut starts = Buffer::new(cx, stride)?;
+        let (cursors, mut members) = (&mut tables[..], 0);
+        for (segment, start) in starts.iter_mut().enumerate() {
+            *start = members;
+            for part in 0..parts {
+                let cursor = &mut cursors[part * stride + segment];
+                (*cursor, members) = (members, members + *cursor);
+            }
+        }
+
+        let mut order = Buffer::new(cx, terms)?;
+        let slots = shared(&mut order);
+        cx.for_parts(tables.chunks_mut(stride).enumerate(), |(index, cursors)| {
+            ids.for_chunks(cx, part(index), |first, ids| {
+                for (term, &id) in (first..).zip(ids) {
+                    let cursor = &mut cursors[(id as usize).min(segments)];
+                    slots[*cursor].store(term, Ordering::Relaxed);
+                    *cursor += 1;
+                }
+            });
+        });
+        Ok(Self { starts, order })
+    }
+
+    pub fn segments(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// The term of each member.
+    pub fn order(&self) -> &[usize] {
+        &self.order[..self.starts[self.segments()]]
+    }
+
+    /// The members of some segments.
+    pub fn members(&self, segments: Range<usize>) -> Range<usize> {
+        self.starts[segments.start]..self.starts[segments.end]
+    }
+
+    /// Cuts the segments into runs of about equal work, each worth a thread.
+    pub fn cuts(&self, cx: &Context, width: usize) -> Vec<usize> {
+        let (starts, segments) = (&self.starts[..], self.segments());
+        let work = starts[segments] + segments;
+        let worth = work.saturating_mul(width.max(16)) / (64 << 10);
+        let runs = if cx.threads() == 1 { 1 } else { worth.clamp(1, 16 * cx.threads()) };
+        let cut = |run: usize| {
+            let (mut low, mut high) = (0, segments);
+            while low < high {
+                let middle = low.midpoint(high);
+                if starts[middle] + middle < work.div_ceil(runs) * run {
+                    low = middle + 1
+                } else {
+                    high = middle
+                }
+            }
+            low
+        };
+        let mut cuts: Vec<_> = (0..=runs).map(cut).collect();
+        cuts.dedup();
+        cuts
+    }
+}

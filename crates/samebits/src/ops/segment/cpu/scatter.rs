@@ -1,0 +1,194 @@
+//! Reducing narrow terms by scattering them into one table per thread.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytemuck::Pod;
+use samebits_math::rounding::two_sum;
+use samebits_math::sum::Estimate;
+
+use super::running::Running;
+use super::sums::Finish;
+use super::terms::Source;
+use crate::cpu::panel::{Grid, Sink, Staged};
+use crate::cpu::simd::Compute;
+use crate::cpu::{Buffer, Variant};
+use crate::ops::segment::plan::Plan;
+use crate::{Context, Result, SegmentOp};
+
+/// Whether the terms are too narrow to fill a vector, and the tables no bigger than the input.
+pub(super) fn suits(plan: &Plan) -> bool {
+    plan.width() <= 4 && plan.segments <= 2 * plan.ids.len()
+}
+
+/// The fewest ids that repay waking a thread.
+const GRAIN: usize = 32 << 10;
+
+/// `planes` tables of one cell per result, and the number of terms of each segment, per thread.
+struct Tables<V> {
+    cells: Buffer<V>,
+    /// Empty unless they were asked for.
+    counts: Buffer<usize>,
+    /// The cells of one thread.
+    stride: usize,
+}
+
+impl<V: Pod + Send + Sync> Tables<V> {
+    /// Shares the terms among the threads of `cx`. `add` is given a thread's cells, the index of a
+    /// result, and one element of a term.
+    fn scatter<T: Staged>(
+        cx: &Context,
+        plan: &Plan,
+        source: &Source<T>,
+        (start, planes, counting): (V, usize, bool),
+        add: impl Fn(&mut [V], usize, T) + Sync,
+    ) -> Result<Self> {
+        cx.note(Variant::SegmentScatter);
+        let (terms, count, segments, width) =
+            (source.terms(), plan.ids.len(), plan.segments, plan.width());
+        let parts = cx.threads().min(count / GRAIN.max(2 * segments)).max(1);
+        let (stride, counted) = (planes * segments * width, if counting { segments } else { 1 });
+        let (mut cells, mut counts) =
+            (Buffer::new(cx, parts * stride)?, Buffer::new(cx, parts * counted)?);
+        let skipped = AtomicBool::new(false);
+
+        let tables = cells.chunks_mut(stride).zip(counts.chunks_mut(counted)).enumerate();
+        cx.for_parts(tables, |(part, (cells, counts))| {
+            cells.fill(start);
+            counts.fill(0);
+            let share = count.div_ceil(parts);
+            plan.ids.for_chunks(cx, part * share..count.min((part + 1) * share), |first, ids| {
+                let panel = terms.load(cx, first..first + ids.len(), 0..width);
+                let (values, step) = panel.lines().parts();
+                let mut met = 0;
+                if (width, step) == (1, 1) {
+                    for (&id, &value) in
+                        ids.iter().zip(values).filter(|&(&id, _)| (id as usize) < segments)
+                    {
+                        add(cells, id as usize, value);
+                        met += 1;
+                    }
+                } else {
+                    for (line, &id) in
+                        ids.iter().enumerate().filter(|&(_, &id)| (id as usize) < segments)
+                    {
+                        for (column, &value) in values[line * step..][..width].iter().enumerate() {
+                            add(cells, id as usize * width + column, value);
+                        }
+                        met += 1;
+                    }
+                }
+                if met < ids.len() {
+                    skipped.store(true, Ordering::Relaxed);
+                }
+                if counting {
+                    ids.iter()
+                        .filter(|&&id| (id as usize) < segments)
+                        .for_each(|&id| counts[id as usize] += 1);
+                }
+            });
+        });
+        if skipped.into_inner() {
+            plan.allow_skipping(cx)?;
+        }
+        let (total, others) = counts.split_at_mut(counted);
+        for other in others.chunks(counted) {
+            total.iter_mut().zip(other).for_each(|(total, other)| *total += other);
+        }
+        Ok(Self { cells, counts, stride })
+    }
+}
+
+/// Writes each result, which is given its segment and its index.
+fn write<T: Staged>(
+    cx: &Context,
+    plan: &Plan,
+    sink: &Sink,
+    result: impl Fn(usize, usize) -> T + Sync,
+) {
+    let width = plan.width();
+    Grid::fixed(cx, [plan.segments, width], [2048, width], false).for_bands(|band| {
+        band.for_tiles(|tile| {
+            sink.write(tile, |out| {
+                for (line, segment) in tile.rows().enumerate() {
+                    for (column, slot) in out.line(line).iter_mut().enumerate() {
+                        *slot = result(segment, segment * width + column);
+                    }
+                }
+            });
+        });
+    });
+}
+
+pub(super) fn running<T: Staged, O: Running<T>>(
+    cx: &Context,
+    plan: &Plan,
+    source: &Source<T>,
+    op: O,
+    fill: T,
+    sink: &Sink,
+) -> Result<()> {
+    let add = |cells: &mut [O::Value], index: usize, term| {
+        cells[index] = op.combine(cells[index], op.lift(term))
+    };
+    let counting = bytemuck::bytes_of(&op.finish(op.start())) != bytemuck::bytes_of(&fill);
+    let threads = if O::ORDER_FREE { *cx } else { cx.alone() };
+    let Tables { mut cells, counts, stride } =
+        Tables::scatter(&threads, plan, source, (op.start(), 1, counting), add)?;
+    let (values, others) = cells.split_at_mut(stride);
+    others.chunks(stride).for_each(|other| op.merge_line(values, other));
+    let (values, counts) = (&*values, &counts[..]);
+    write(cx, plan, sink, |segment, index| {
+        if counting && counts[segment] == 0 { fill } else { op.finish(values[index]) }
+    });
+    Ok(())
+}
+
+/// Writes the sums, and says whether all of them are certain.
+///
+/// The three planes are the fields of an [`Estimate`]. Adding an `f32` to an `f64` is nearly always
+/// exact, so only the first plane needs to stay in the cache.
+pub(super) fn sums<C: Compute>(
+    cx: &Context,
+    plan: &Plan,
+    source: &Source<C>,
+    finish: Finish<C>,
+    sink: &Sink,
+) -> Result<bool> {
+    let plane = plan.segments * plan.width();
+    let add = |cells: &mut [f64], index: usize, term: C| {
+        let (high, carried) = two_sum(cells[index], term.widen());
+        cells[index] = high;
+        if carried != 0.0 {
+            let sum = Estimate { high, low: cells[plane + index], error: cells[2 * plane + index] }
+                .plus_low(carried);
+            (cells[plane + index], cells[2 * plane + index]) = (sum.low, sum.error);
+        }
+    };
+    let counting = finish.op != SegmentOp::Sum || finish.fill.to_raw() != 0;
+    let tables = Tables::scatter(cx, plan, source, (0.0, 3, counting), add)?;
+    let (cells, counts, uncertain) =
+        (&tables.cells[..], &tables.counts[..], AtomicBool::new(false));
+    write(cx, plan, sink, |segment, index| {
+        let count = if counting { counts[segment] } else { 1 };
+        let part = |cells: &[f64]| {
+            Estimate::from([cells[index], cells[plane + index], cells[2 * plane + index]])
+        };
+        let sum = cells[tables.stride..]
+            .chunks(tables.stride)
+            .map(part)
+            .fold(part(cells), Estimate::merge);
+        match finish.settle::<C>(sum, count) {
+            _ if count == 0 => finish.fill,
+            (result, certain) => {
+                if !certain {
+                    uncertain.store(true, Ordering::Relaxed);
+                }
+                result
+            }
+        }
+    });
+    if uncertain.load(Ordering::Relaxed) {
+        cx.note(Variant::SegmentScatterUncertain);
+    }
+    Ok(!uncertain.into_inner())
+}
