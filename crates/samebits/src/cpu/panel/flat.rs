@@ -18,7 +18,7 @@ pub(crate) struct Flat<'a> {
 
 impl<'a> Flat<'a> {
     pub fn new(view: &View<'a>) -> Self {
-        let all = Axes::new(view.geometry.steps().rev());
+        let all = Axes::new(view.shape().iter().copied().zip(view.strides().iter().copied()).rev());
         let (rows, columns) =
             (all.without_run(), Axes::new([(all.run(), all.stride())].into_iter()));
         let origin = view.geometry.offset as isize;
