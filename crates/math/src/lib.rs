@@ -15,6 +15,7 @@ pub mod elementary;
 pub mod fingerprint;
 mod lanes;
 pub mod narrow;
+pub mod rearrange;
 pub mod rounding;
 pub mod segment;
 pub mod softmax;

@@ -10,7 +10,7 @@ use super::work::Pass::*;
 use super::work::{Loss, Op, Segments, Work};
 use super::{Case, Size};
 use crate::DType::{self, *};
-use crate::{Reduction, Rule, SegmentOp};
+use crate::{Layout, Reduction, Rule, SegmentOp};
 
 const FLOATS: &[DType] = &DType::ARITHMETIC;
 const WIDE: &[DType] = &[F32, F64];
@@ -48,6 +48,8 @@ pub(super) fn cases() -> Vec<Case> {
         ("cross-entropy", cross_entropy),
         ("sum", sum),
         ("segment-reduce", segments),
+        ("space-to-depth", |table| rearrange(table, true)),
+        ("depth-to-space", |table| rearrange(table, false)),
         ("compare", compare),
         ("fingerprint", fingerprint),
     ];
@@ -204,6 +206,16 @@ fn segments(t: &mut Table) {
     t.add("cancelling-10Mx1", &[F32], op(runs(100_000, 3)), &[9_999_999], Cancelling { width: 1 }, RowMajor);
     t.add("scattered-10Mx1", &[F32], op(runs(100_000, 5)), &[10_000_000], Scattered { width: 1 }, RowMajor);
     t.add("1000x16-into-100", &[F32], op(summed(100)), &[1000, 16], Bell, RowMajor);
+}
+
+/// Both directions take each shape, so its block divides the height and width, and the square of
+/// its block the channels.
+#[rustfmt::skip]
+fn rearrange(t: &mut Table, to_depth: bool) {
+    use Layout::*;
+    let both = |block, layout| Op::Rearrange { to_depth, block, layout, order: None };
+    t.add("tiny", &DType::ALL, both(2, Nchw), &[1, 4, 2, 6], Bits, RowMajor);
+    t.add("packed-odd-block", &[I8], both(3, NchwVectC), &[2, 9, 3, 15, 4], Bits, RowMajor);
 }
 
 #[rustfmt::skip]

@@ -3,8 +3,8 @@
 use super::Prepared;
 use super::data::{Input, Order, Values};
 use crate::{
-    Axes, CrossEntropy, DType, OutOfRange, Reduction, Result, Rule, SegmentOp, SegmentReduce,
-    Shape, Tensor,
+    Axes, ChannelOrder, CrossEntropy, DType, Layout, OutOfRange, Reduction, Result, Rule,
+    SegmentOp, SegmentReduce, Shape, Tensor,
 };
 
 /// An op and its main input.
@@ -40,6 +40,13 @@ pub(super) enum Op {
         pass: Pass,
     },
     Segment(Segments),
+    /// In one channel order or both.
+    Rearrange {
+        to_depth: bool,
+        block: usize,
+        layout: Layout,
+        order: Option<ChannelOrder>,
+    },
     /// Against a tensor of these values and this dtype, under one rule or all.
     Compare {
         other: Values,
@@ -92,6 +99,11 @@ impl Work {
                 Ok(results)
             }),
             Op::Segment(segments) => segment(input, segments)?,
+            Op::Rearrange { to_depth, block, layout, order } => Box::new(move || {
+                let op = if to_depth { crate::space_to_depth } else { crate::depth_to_space };
+                let orders = if order.is_some() { order.as_slice() } else { ChannelOrder::ALL };
+                orders.iter().map(|&order| op(input.view(), block, layout, order)).collect()
+            }),
             Op::Compare { other, dtype: other_dtype, rule } => {
                 let other =
                     Input::new(other_dtype.unwrap_or(dtype), self.shape, other, self.order, 1)?;

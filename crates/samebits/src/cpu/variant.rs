@@ -59,6 +59,7 @@ variants! {
     SegmentGiant,
     SegmentGradientGathered,
     SegmentGradientSummed,
+    RearrangeTwice,
     CrossEntropyIgnoredBand,
     CompareEqualBytes,
     CompareFloats,

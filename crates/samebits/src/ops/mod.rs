@@ -6,6 +6,7 @@ mod copy;
 pub mod cross_entropy;
 pub mod fingerprint;
 mod indices;
+pub mod rearrange;
 mod reference;
 pub mod segment;
 pub mod softmax;
