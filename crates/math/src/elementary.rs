@@ -1,6 +1,6 @@
 //! Elementary functions. The polynomials are minimax fits, found by the Remez exchange.
 
-use crate::rounding::pow2;
+use crate::rounding::{add_to_exponent, magic, pow2};
 use crate::{Float, Lanes, WideLanes};
 
 /// ln 2 to 32 bits, whose product with an exponent is exact, and what remains of it.
@@ -63,42 +63,39 @@ fn horner<V: Lanes>(x: V, ascending: &[f64]) -> V {
     value
 }
 
-/// `exp(x) * 2^shift`, where that is a normal number. `shift` is an even integer.
+/// `exp(x)` as `fraction * 2^exponent`.
 ///
-/// 1. Adding a magic number rounds `x / ln 2` to an integer `n`, left in the low bits.
+/// 1. Adding a magic number rounds `x / ln 2` to an integer `n`.
 /// 2. `r = x - n ln 2`, in two steps of which the first is exact.
-/// 3. A polynomial gives `exp(r)`, and `n + shift` is added to its exponent field.
+/// 3. A polynomial gives `exp(r)`.
 #[inline(always)]
-fn shifted_exp<V: Lanes>(x: V, shift: V) -> V {
+fn split_exp<V: Lanes>(x: V) -> (V, V) {
     let Exp { ln_2, polynomial, .. } = *Exp::of::<V>();
-    let magic = V::splat(1.5 * pow2(V::Scalar::FRACTION as i32)) + shift;
-    let rounded = x.madd(V::splat(core::f64::consts::LOG2_E), magic);
-    let n = rounded - magic;
+    let magic = V::splat(magic::<V::Scalar>(0));
+    let n = x.madd(V::splat(core::f64::consts::LOG2_E), magic) - magic;
     let r = n.madd(V::splat(-ln_2[1]), n.madd(V::splat(-ln_2[0]), x));
     let one = V::splat(1.0);
-    let near_one = horner(r, polynomial).madd(r, one).madd(r, one);
-    near_one.bits_add(rounded.bits_shl(V::Scalar::FRACTION))
+    (horner(r, polynomial).madd(r, one).madd(r, one), n)
 }
 
 /// `exp(x)`, within 1 ULP in `f32` and 1.5 ULP in `f64`. `exp(0)` is exactly 1.
-///
-/// The result is formed 2^64 closer to 1 and multiplied into place, so that it underflows
-/// gradually.
 #[inline(always)]
 pub fn exp<V: Lanes>(x: V) -> V {
-    let negative = x.is_lt(V::splat(0.0));
-    let shift = V::select(negative, V::splat(64.0), V::splat(-64.0));
-    let unshift = V::select(negative, V::splat(pow2(-64)), V::splat(pow2(64)));
     let [least, most] = Exp::of::<V>().range;
-    let value = V::select(x.is_lt(V::splat(least)), V::splat(0.0), shifted_exp(x, shift) * unshift);
+    let (fraction, n) = split_exp(x);
+    // Halving the exponent keeps the first product normal, so that only the second rounds.
+    let magic = V::splat(magic::<V::Scalar>(0));
+    let half = (n * V::splat(0.5) + magic) - magic;
+    let value = add_to_exponent(fraction, half) * add_to_exponent(V::splat(1.0), n - half);
+    let value = V::select(x.is_lt(V::splat(least)), V::splat(0.0), value);
     V::select(x.is_le(V::splat(most)), value, x + V::splat(f64::INFINITY))
 }
 
 /// [`exp`] for `x <= 0`, in fewer steps. NaN gives zero, so the result always lies in [0, 1].
 #[inline(always)]
 pub fn exp_nonpositive<V: Lanes>(x: V) -> V {
-    let in_range = V::splat(Exp::of::<V>().range[0]).is_le(x);
-    V::select(in_range, shifted_exp(x, V::splat(64.0)), V::splat(0.0)) * V::splat(pow2(-64))
+    let (fraction, n) = split_exp(x);
+    fraction.scale_down(n, V::splat(Exp::of::<V>().range[0]).is_le(x))
 }
 
 /// `ln(1 + x)` for finite `x >= 0`, within 1.5 ULP. NaN gives NaN.

@@ -67,6 +67,13 @@ pub trait Lanes:
     /// `f64`, so its polynomials are designed to do without.
     fn madd(self, factor: Self, term: Self) -> Self;
 
+    /// `self * 2^exponent`, rounded once, where `wanted`; and zero elsewhere. `self` lies between
+    /// ½ and 2, and `exponent` is an integer from 0 down to 60 below that of the least normal number.
+    #[inline(always)]
+    fn scale_down(self, exponent: Self, wanted: Self::Mask) -> Self {
+        rounding::software_scale_down(self, exponent, wanted)
+    }
+
     /// `value`, rounded to the lane's type, in every lane.
     #[inline(always)]
     fn splat(value: f64) -> Self {

@@ -7,6 +7,26 @@ pub const fn pow2(exponent: i32) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)
 }
 
+/// Adding this to a small number rounds it to a multiple of `2^unit`, counted in the low bits.
+pub const fn magic<F: Float>(unit: i32) -> f64 {
+    1.5 * pow2(unit + F::FRACTION as i32)
+}
+
+/// `value * 2^exponent`, where `exponent` is an integer and the result is a normal number.
+#[inline(always)]
+pub fn add_to_exponent<V: Lanes>(value: V, exponent: V) -> V {
+    value.bits_add((exponent + V::splat(magic::<V::Scalar>(0))).bits_shl(V::Scalar::FRACTION))
+}
+
+/// [`Lanes::scale_down`] for processors without an instruction for it. The result is formed 2^64
+/// too large and multiplied into place, so that it underflows gradually.
+#[inline(always)]
+pub fn software_scale_down<V: Lanes>(value: V, exponent: V, wanted: V::Mask) -> V {
+    let raised = exponent + V::splat(magic::<V::Scalar>(0) + 64.0);
+    let large = value.bits_add(raised.bits_shl(V::Scalar::FRACTION));
+    V::select(wanted, large, V::splat(0.0)) * V::splat(pow2(-64))
+}
+
 /// The rounded sum and its exact error (Knuth). The error is NaN if anything overflows.
 #[inline(always)]
 pub fn two_sum<V: Lanes>(a: V, b: V) -> (V, V) {

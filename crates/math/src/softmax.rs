@@ -6,7 +6,7 @@
 //!    `exp(r - m)`. Measuring from `r` keeps that remainder accurate however small it is.
 
 use crate::elementary::{exp, exp_nonpositive, log1p_nonnegative};
-use crate::rounding::{odd_sum, pow2, two_sum};
+use crate::rounding::{magic, odd_sum, pow2, two_sum};
 use crate::{Float, Lanes, WideLanes};
 
 /// The two largest logits of a row, equal if the largest is tied. NaN counts as +inf.
@@ -65,11 +65,6 @@ const fn units<F: Float>() -> (i32, i32) {
     if F::SINGLE { (-20, -41) } else { (-41, -82) }
 }
 
-/// Adding this to a small number rounds it to a multiple of `2^unit`, counted in the low bits.
-const fn magic<F: Float>(unit: i32) -> f64 {
-    1.5 * pow2(unit + F::FRACTION as i32)
-}
-
 /// The sum of a few terms, each rounded to a multiple of 2^-41 (`f32`) or 2^-82 (`f64`).
 ///
 /// The fields are integers in the bits of floats. Each includes a magic number per term, which
@@ -98,7 +93,8 @@ impl<V: Lanes> Tally<V> {
         let (high_unit, low_unit) = units::<V::Scalar>();
         let high_magic = V::splat(magic::<V::Scalar>(high_unit));
         let high = term + high_magic;
-        let low = (term - (high - high_magic)) + V::splat(magic::<V::Scalar>(low_unit));
+        // The sum of the magic numbers is representable, and taking `high` from it is exact.
+        let low = term + ((high_magic + V::splat(magic::<V::Scalar>(low_unit))) - high);
         self.merge(Self { high, low })
     }
 

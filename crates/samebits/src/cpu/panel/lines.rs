@@ -164,6 +164,14 @@ impl Ahead {
         Self { address: Address(data.as_ptr().wrapping_add(start)), line_bytes, element_bytes }
     }
 
+    /// Prefetches what stands for `count` elements of a panel of `T`.
+    #[inline(always)]
+    pub fn fetch_vector<T>(self, line: usize, at: usize, count: usize) {
+        for part in 0..count.div_ceil(64 / size_of::<T>()) {
+            self.fetch(line, at + part * (64 / size_of::<T>()));
+        }
+    }
+
     #[inline(always)]
     pub fn fetch(self, line: usize, at: usize) {
         prefetch(self.address.0.wrapping_add(line * self.line_bytes + at * self.element_bytes));

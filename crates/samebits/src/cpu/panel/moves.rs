@@ -6,7 +6,7 @@ use samebits_math::Lanes;
 use super::axes::{Block, Run};
 use super::{Lines, LinesMut};
 use crate::Context;
-use crate::cpu::simd::{Backend, Compute, MAX_LANES, Vector, dispatch, prefetch};
+use crate::cpu::simd::{Backend, Compute,  Vector, dispatch, prefetch};
 
 /// Writes `height` lines of `from` as the columns of `to`, a square of registers at a time.
 #[inline(always)]
@@ -20,7 +20,7 @@ pub(super) fn transpose<C: Compute, S: Backend>(
     for top in (0..height).step_by(lanes) {
         for left in (0..width).step_by(lanes) {
             let (tall, wide) = (lanes.min(height - top), lanes.min(width - left));
-            let mut square = [C::Register::<S>::splat(0.0); MAX_LANES];
+            let mut square = [C::Register::<S>::splat(0.0); 16];
             for (line, register) in square[..lanes].iter_mut().enumerate() {
                 if line < tall {
                     *register = Vector::read(from.line(top + line), left, wide);

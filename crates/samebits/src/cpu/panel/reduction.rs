@@ -7,7 +7,7 @@ use samebits_math::sum::{Estimate, Plain};
 use samebits_math::{Lanes, WideLanes};
 
 use super::PerRow;
-use crate::cpu::simd::{Register, Vector};
+use crate::cpu::simd::{MAX_LANES, Register, Vector};
 
 /// A reduction in two stages: up to [`Self::SPAN`] terms go into a state in registers, which then
 /// closes into a total of three `f64`. Totals combine in any order.
@@ -123,7 +123,7 @@ impl FixedSum {
 
 impl Reduction for FixedSum {
     const NEUTRAL: f64 = 0.0;
-    const SPAN: usize = Tally::<f32>::CAPACITY / 16 * 16;
+    const SPAN: usize = Tally::<f32>::CAPACITY / MAX_LANES * MAX_LANES;
     type State<V: Register> = Tally<V>;
 
     #[inline(always)]

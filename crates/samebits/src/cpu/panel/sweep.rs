@@ -1,7 +1,7 @@
 //! The two loops that every row kernel is made of: map a tile, or fold it row by row.
 
 use super::{Ahead, Lines, LinesMut, Panel, Reduction, Tile, Totals};
-use crate::cpu::simd::{Backend, Compute, Register, Vector, fence};
+use crate::cpu::simd::{Backend, Compute, Register, Unrolled, Vector, fence};
 
 /// One pass over a tile, with `I` panels and `P` parameters per row.
 ///
@@ -60,14 +60,14 @@ impl<'a, C: Compute, const I: usize, const P: usize> Sweep<'a, C, I, P> {
         self,
         _: S,
         out: &mut LinesMut<C>,
-        formula: impl Fn([C::Register<S>; I], [C::Register<S>; P]) -> C::Register<S>,
+        formula: impl Fn([Unrolled<C, S>; I], [Unrolled<C, S>; P]) -> Unrolled<C, S>,
     ) {
         let stream = out.stream;
         for line in 0..self.height {
             let (inputs, out) = (self.lines(line), &mut out.line(line)[..self.width]);
             // Streaming stores start at a cache line.
             let head = if stream { out.as_ptr().align_offset(64).min(self.width) } else { 0 };
-            let lanes = C::Register::<S>::LANES;
+            let lanes = Unrolled::<C, S>::LANES;
             if self.across {
                 for_vectors(
                     head,
@@ -75,7 +75,7 @@ impl<'a, C: Compute, const I: usize, const P: usize> Sweep<'a, C, I, P> {
                     lanes,
                     #[inline(always)]
                     |at, count| {
-                        self.ahead.fetch(line, at);
+                        self.ahead.fetch_vector::<C>(line, at, count);
                         let result =
                             formula(read(&inputs, at, count), read(&self.parameters, at, count));
                         result.write(out, at, count, stream && at >= head);
@@ -89,7 +89,7 @@ impl<'a, C: Compute, const I: usize, const P: usize> Sweep<'a, C, I, P> {
                     lanes,
                     #[inline(always)]
                     |at, count| {
-                        self.ahead.fetch(line, at);
+                        self.ahead.fetch_vector::<C>(line, at, count);
                         formula(read(&inputs, at, count), parameters).write(
                             out,
                             at,
@@ -113,7 +113,7 @@ impl<'a, C: Compute, const I: usize, const P: usize> Sweep<'a, C, I, P> {
         reduction: R,
         totals: &mut Totals<R>,
         kept: Option<&mut LinesMut<C>>,
-        formula: impl Fn([C::Register<S>; I], [C::Register<S>; P]) -> C::Register<S>,
+        formula: impl Fn([Unrolled<C, S>; I], [Unrolled<C, S>; P]) -> Unrolled<C, S>,
     ) {
         match self.across {
             true => self.fold_across(reduction, totals, kept, formula),
@@ -143,7 +143,7 @@ impl<'a, C: Compute, const I: usize, const P: usize> Sweep<'a, C, I, P> {
                     V::LANES,
                     #[inline(always)]
                     |at, count| {
-                        self.ahead.fetch(row, start + at);
+                        self.ahead.fetch_vector::<C>(row, start + at, count);
                         let term = formula(read(&inputs, start + at, count), parameters);
                         if let Some(kept) = &mut kept {
                             term.write(kept, start + at, count, false);
@@ -189,7 +189,7 @@ impl<'a, C: Compute, const I: usize, const P: usize> Sweep<'a, C, I, P> {
                     let parameters = read(&self.parameters, at, count);
                     let mut state = R::start::<V>();
                     for line in lines.clone() {
-                        self.ahead.fetch(line, at);
+                        self.ahead.fetch_vector::<C>(line, at, count);
                         let term = formula(read(&self.lines(line), at, count), parameters);
                         if let Some(kept) = &mut kept {
                             term.write(kept.line(line), at, count, false);

@@ -3,6 +3,8 @@
 use fearless_simd::prelude::*;
 use samebits_math::narrow::{f16_to_f32, f32_to_f16};
 
+use super::{Pair, Register};
+
 /// An instruction set that kernels are compiled for.
 ///
 /// Only [`dispatch!`](super::dispatch) names the types that implement this, and only after
@@ -11,6 +13,9 @@ use samebits_math::narrow::{f16_to_f32, f32_to_f16};
 pub(crate) trait Backend: Simd {
     /// Whether `f32` has a fused multiply-add.
     const FUSED: bool;
+
+    /// Several registers that act as one, so that long chains of arithmetic overlap.
+    type Unrolled<V: Register>: Register<Scalar = V::Scalar>;
 
     /// The proof that the instructions exist.
     fn new() -> Self;
@@ -43,6 +48,12 @@ pub(crate) trait Backend: Simd {
         vector.store_slice(&mut bytes[..Self::u8s::LEN]);
     }
 
+    /// `value * 2^exponent` where `wanted` and zero elsewhere, if there is an instruction for it.
+    #[inline(always)]
+    fn scale(_value: Self::f32s, _exponent: Self::f32s, _wanted: Self::mask32s) -> Option<Self::f32s> {
+        None
+    }
+
     /// Widens one vector's worth of `f16` from the start of `halves`.
     #[inline(always)]
     fn load_f16(halves: &[[u8; 2]]) -> Self::f32s {
@@ -72,7 +83,7 @@ mod x86 {
     pub(crate) use fearless_simd::{Avx2, Avx512, Sse2 as Baseline};
     use fearless_simd::{f32x8, f32x16, u8x16, u8x32, u8x64};
 
-    use super::Backend;
+    use super::{Backend, Pair, Register};
 
     /// Starts to bring the cache line at `address`, which may be anything, into the second level.
     #[inline(always)]
@@ -105,6 +116,7 @@ mod x86 {
 
     impl Backend for Baseline {
         const FUSED: bool = false;
+ type Unrolled<V: Register> = V;
 
         #[inline(always)]
         fn new() -> Self {
@@ -124,6 +136,7 @@ mod x86 {
 
     impl Backend for Avx2 {
         const FUSED: bool = true;
+ type Unrolled<V: Register> = Pair<V>;
 
         #[inline(always)]
         fn new() -> Self {
@@ -171,6 +184,7 @@ mod x86 {
 
     impl Backend for Avx512 {
         const FUSED: bool = true;
+ type Unrolled<V: Register> = Pair<V>;
 
         #[inline(always)]
         fn new() -> Self {
@@ -193,6 +207,13 @@ mod x86 {
         }
 
         stream!(u8x64<Self>, _mm512_stream_si512);
+
+        #[inline(always)]
+        fn scale(value: f32x16<Self>, exponent: f32x16<Self>, wanted: Self::mask32s) -> Option<f32x16<Self>> {
+            let wanted = wanted.to_bitmask() as u16;
+            // SAFETY: see `Backend`.
+            Some(unsafe { _mm512_maskz_scalef_ps(wanted, value.into(), exponent.into()) }.simd_into(Self::new()))
+        }
 
         #[inline(always)]
         fn load_f16(halves: &[[u8; 2]]) -> f32x16<Self> {
@@ -219,7 +240,7 @@ mod arm {
     use fearless_simd::prelude::*;
     pub(crate) use fearless_simd::{Fallback as Baseline, Neon};
 
-    use super::Backend;
+    use super::{Backend, Pair, Register};
 
     /// Starts to bring the cache line at `address`, which may be anything, into the second level.
     #[inline(always)]
@@ -236,6 +257,7 @@ mod arm {
 
     impl Backend for Baseline {
         const FUSED: bool = false;
+ type Unrolled<V: Register> = V;
 
         #[inline(always)]
         fn new() -> Self {
@@ -245,6 +267,7 @@ mod arm {
 
     impl Backend for Neon {
         const FUSED: bool = true;
+ type Unrolled<V: Register> = Pair<V>;
 
         #[inline(always)]
         fn new() -> Self {

@@ -14,8 +14,8 @@ use samebits_math::{Float, Lanes, WideLanes};
 
 use super::panel::Staged;
 
-/// The most lanes that a register has. Arrays padded to a multiple of this need no tail loop.
-pub(crate) const MAX_LANES: usize = 16;
+/// The most lanes that an [`Unrolled`] vector has. Arrays padded to a multiple of this need no tail loop.
+pub(crate) const MAX_LANES: usize = 32;
 
 /// [`Lanes`] that lie side by side in memory.
 pub(crate) trait Vector: Lanes<Scalar: Pod> {
@@ -90,6 +90,9 @@ pub(crate) trait Compute: Float + Staged {
     /// A register of it.
     type Register<S: Backend>: Register<Scalar = Self>;
 }
+
+/// The vector of `C` that loops over tiles work in.
+pub(crate) type Unrolled<C, S> = <S as Backend>::Unrolled<<C as Compute>::Register<S>>;
 
 impl Compute for f32 {
     type Register<S: Backend> = native::Singles<S>;

@@ -4,7 +4,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use fearless_simd::prelude::*;
 use samebits_math::Lanes;
-use samebits_math::rounding::software_fma;
+use samebits_math::rounding::{software_fma, software_scale_down};
 
 use super::{Backend, Pair, Vector};
 
@@ -166,6 +166,13 @@ register! {
     #[inline(always)]
     fn narrow(Pair(low, high): Self::Wide) -> Self {
         Self(low.0.narrow(high.0))
+    }
+    #[inline(always)]
+    fn scale_down(self, exponent: Self, wanted: S::mask32s) -> Self {
+        match S::scale(self.0, exponent.0, wanted) {
+            Some(scaled) => Self(scaled),
+            None => software_scale_down(self, exponent, wanted),
+        }
     }
     #[inline(always)]
     fn madd(self, factor: Self, term: Self) -> Self {

@@ -53,6 +53,10 @@ impl<V: Lanes> Lanes for Pair<V> {
         Self(V::select(mask.0, yes.0, no.0), V::select(mask.1, yes.1, no.1))
     }
     #[inline(always)]
+    fn scale_down(self, exponent: Self, wanted: Self::Mask) -> Self {
+        Self(self.0.scale_down(exponent.0, wanted.0), self.1.scale_down(exponent.1, wanted.1))
+    }
+    #[inline(always)]
     fn bits_shl(self, count: u32) -> Self {
         Self(self.0.bits_shl(count), self.1.bits_shl(count))
     }
