@@ -49,6 +49,8 @@ pub trait Lanes:
     fn bits_add(self, other: Self) -> Self;
     /// The wrapping difference of the bit patterns, as integers.
     fn bits_sub(self, other: Self) -> Self;
+    /// The larger bit pattern, as an unsigned integer.
+    fn bits_max(self, other: Self) -> Self;
     /// The bit pattern shifted left.
     fn bits_shl(self, count: u32) -> Self;
     /// The bit pattern shifted right, with zeros entering.
@@ -150,7 +152,7 @@ pub trait Float:
     const NAN_BITS: u64 = (1 << (Self::BITS - 1)) - (1 << (Self::FRACTION - 1));
 
     /// The digits of an [exact sum](crate::sum::Exact) of such numbers.
-    type Limbs: Copy + Send + AsRef<[i64]> + AsMut<[i64]>;
+    type Limbs: Copy + Send + Sync + AsRef<[i64]> + AsMut<[i64]>;
     /// The digits of zero.
     const NO_LIMBS: Self::Limbs;
 
@@ -221,6 +223,10 @@ macro_rules! scalar {
             #[inline(always)]
             fn bits_sub(self, other: Self) -> Self {
                 Self::from_bits(self.to_bits().wrapping_sub(other.to_bits()))
+            }
+            #[inline(always)]
+            fn bits_max(self, other: Self) -> Self {
+                Self::from_bits(self.to_bits().max(other.to_bits()))
             }
             #[inline(always)]
             fn bits_shl(self, count: u32) -> Self {

@@ -1,43 +1,75 @@
 //! How far apart two numbers are.
 
-use crate::{DType, Lanes, Value};
-
-/// How many representable values apart two floats of `dtype` are. The zeros count as one value.
-#[inline(always)]
-pub fn ulp_distance(dtype: DType, a: u64, b: u64) -> u64 {
-    let sign = 1 << (8 * dtype.component().size() - 1);
-    let (a_size, b_size) = (a & (sign - 1), b & (sign - 1));
-    if (a ^ b) & sign == 0 { a_size.abs_diff(b_size) } else { a_size + b_size }
-}
+use crate::{Lanes, Value, WideLanes};
 
 /// How far one number is from another, and how large both are. Neither is NaN.
 ///
 /// Where a difference of finite numbers would overflow, everything is held at a quarter scale.
 #[derive(Clone, Copy, Debug)]
-pub struct Distance {
-    gap: f64,
-    actual: f64,
-    expected: f64,
+pub struct Distance<W> {
+    gap: W,
+    actual: W,
+    expected: W,
     /// What 1 has been scaled to.
-    unit: f64,
+    unit: W,
 }
 
-impl Distance {
+impl<W: WideLanes> Distance<W> {
     /// The distance between two real numbers that are too small to overflow a difference, as all
     /// but `f64` are.
     #[inline(always)]
-    pub fn of_small(actual: f64, expected: f64) -> Self {
-        let gap = if actual == expected { 0.0 } else { (actual - expected).abs() };
-        Self { gap, actual: actual.abs(), expected: expected.abs(), unit: 1.0 }
+    pub fn of_small(actual: W, expected: W) -> Self {
+        // Equal infinities differ by NaN, which becomes zero.
+        let gap = (actual - expected).magnitude().max_or(W::splat(0.0));
+        Self {
+            gap,
+            actual: actual.magnitude(),
+            expected: expected.magnitude(),
+            unit: W::splat(1.0),
+        }
     }
 
     /// The distance between two real numbers.
     #[inline(always)]
-    pub fn of_reals(actual: f64, expected: f64) -> Self {
-        let unit = if (actual - expected).abs() == f64::INFINITY { 0.25 } else { 1.0 };
+    pub fn of_reals(actual: W, expected: W) -> Self {
+        let unit = W::select((actual - expected).finite(), W::splat(1.0), W::splat(0.25));
         Self { unit, ..Self::of_small(actual * unit, expected * unit) }
     }
 
+    /// `|actual - expected|`.
+    #[inline(always)]
+    pub fn absolute(self) -> W {
+        W::select(self.unit.is_eq(W::splat(1.0)), self.gap, self.gap * W::splat(4.0))
+    }
+
+    /// `|actual - expected| / |expected|`, which is infinite against a zero or an infinity.
+    #[inline(always)]
+    pub fn relative(self) -> W {
+        W::select(
+            self.gap.is_zero(),
+            W::splat(0.0),
+            (self.gap / self.expected).min_or(W::splat(f64::INFINITY)),
+        )
+    }
+
+    /// PyTorch's rule: `|actual - expected| <= atol + rtol |expected|`. An infinity is close only
+    /// to itself.
+    #[inline(always)]
+    pub fn is_close(self, rtol: f64, atol: f64) -> W::Mask {
+        // The limit is kept finite; where it is NaN, the gap is zero or infinite.
+        let limit = W::splat(atol) * self.unit + W::splat(rtol) * self.expected;
+        self.gap.is_le(limit.min_or(W::splat(f64::MAX)))
+    }
+
+    /// XLA's rule: `|actual - expected| / (max(|actual|, |expected|) + 1) < tolerance`.
+    #[inline(always)]
+    pub fn is_xla_close(self, tolerance: f64) -> W::Mask {
+        let size = self.actual.max_or(self.expected) + self.unit;
+        self.gap.is_zero() | (self.gap / size).is_lt(W::splat(tolerance))
+    }
+}
+
+impl Distance<f64> {
     /// The distance between two values. Integers are subtracted exactly.
     #[inline(always)]
     pub fn of_values(actual: Value, expected: Value) -> Self {
@@ -61,33 +93,6 @@ impl Distance {
             expected: modulus(b * unit, b_imaginary * unit),
             unit,
         }
-    }
-
-    /// `|actual - expected|`.
-    #[inline(always)]
-    pub fn absolute(self) -> f64 {
-        if self.unit == 1.0 { self.gap } else { self.gap * 4.0 }
-    }
-
-    /// `|actual - expected| / |expected|`, which is infinite against a zero or an infinity.
-    #[inline(always)]
-    pub fn relative(self) -> f64 {
-        if self.gap == 0.0 { 0.0 } else { (self.gap / self.expected).min_or(f64::INFINITY) }
-    }
-
-    /// PyTorch's rule: `|actual - expected| <= atol + rtol |expected|`. An infinity is close only
-    /// to itself.
-    #[inline(always)]
-    pub fn is_close(self, rtol: f64, atol: f64) -> bool {
-        let within = self.gap <= atol * self.unit + rtol * self.expected;
-        (self.gap == 0.0) | (within & (self.gap < f64::INFINITY))
-    }
-
-    /// XLA's rule: `|actual - expected| / (max(|actual|, |expected|) + 1) < tolerance`.
-    #[inline(always)]
-    pub fn is_xla_close(self, tolerance: f64) -> bool {
-        let size = self.actual.max_or(self.expected) + self.unit;
-        (self.gap == 0.0) | (self.gap / size < tolerance)
     }
 }
 

@@ -1,11 +1,12 @@
 //! When two elements count as the same, and by how much they differ.
 
 mod distance;
+mod floats;
 
-use distance::{Distance, ulp_distance};
+use distance::Distance;
+pub use floats::{Failures, FloatTest};
 
-use crate::value::real;
-use crate::{DType, Kind, Value};
+use crate::{DType, Value};
 
 /// PyTorch's default relative tolerance for `dtype` in `torch.testing.assert_close`.
 pub fn default_rtol(dtype: DType) -> f64 {
@@ -71,112 +72,78 @@ impl Summary {
     }
 }
 
-/// What the tests need to know about one pair.
-#[derive(Clone, Copy)]
-struct Pair {
-    same_dtype: bool,
-    same_bytes: bool,
-    /// The same bytes, were all NaNs alike.
-    same_bits: bool,
-    /// Whether each is or contains a NaN.
-    nan: [bool; 2],
-    /// Whether some part is NaN in one and not in the other.
-    lone_nan: bool,
-    ulp: u64,
-    distance: Distance,
-    /// The distance with an `f16` infinity as just past the largest `f16`.
-    xla_distance: Distance,
-}
+/// What an `f16` infinity counts as under [`Test::Xla`]: just past the largest `f16`.
+const XLA_F16_INFINITY: f64 = 65505.0;
 
 impl Test {
-    #[inline(always)]
-    fn apply(self, pair: Pair) -> Summary {
-        let (any_nan, both_nan) = (pair.nan[0] | pair.nan[1], pair.nan[0] & pair.nan[1]);
+    /// Compares two elements of any dtypes, given their bits.
+    pub fn elements(self, dtypes: [DType; 2], bits: [u128; 2]) -> Summary {
+        let (a, b) = (Value::decode(dtypes[0], bits[0]), Value::decode(dtypes[1], bits[1]));
+        let [a_nan, b_nan] = [a, b].map(|value| value.parts().iter().any(|part| part.is_nan()));
+        let (any_nan, same_dtype) = (a_nan | b_nan, dtypes[0] == dtypes[1]);
+        let distance = Distance::of_values(a, b);
+        let parts = match a.integer().zip(b.integer()) {
+            Some((a, b)) => Parts { same_bits: a == b, lone_nan: false, ulp: a.abs_diff(b) as u64 },
+            None => Parts::of_floats(dtypes[0], bits),
+        };
         let passes = match self {
-            Self::Exact { payloads, ulps } => {
-                let near = ulps.is_some() & !pair.lone_nan & (pair.ulp <= ulps.unwrap_or(0));
-                pair.same_dtype & (pair.same_bytes | (!payloads & pair.same_bits) | near)
-            }
-            Self::Close { rtol, atol } => {
-                both_nan | (!any_nan & pair.distance.is_close(rtol, atol))
-            }
+            Self::Exact { .. } if !same_dtype => false,
+            Self::Exact { payloads: true, .. } if any_nan => bits[0] == bits[1],
+            Self::Exact { ulps: None, .. } => parts.same_bits,
+            Self::Exact { ulps: Some(ulps), .. } => !parts.lone_nan && parts.ulp <= ulps,
+            _ if any_nan => a_nan & b_nan,
+            Self::Close { rtol, atol } => distance.is_close(rtol, atol),
             Self::Xla { tolerance } => {
-                both_nan | (!any_nan & pair.xla_distance.is_xla_close(tolerance))
+                Distance::of_values(for_xla(dtypes[0], a), for_xla(dtypes[1], b))
+                    .is_xla_close(tolerance)
             }
         };
         let unless_nan = |bits: u64| if any_nan { 0 } else { bits };
         Summary {
             mismatches: u64::from(!passes),
             nan_mismatches: u64::from(!passes & any_nan),
-            max_ulp: if pair.same_dtype { unless_nan(pair.ulp) } else { 0 },
-            max_abs: unless_nan(pair.distance.absolute().to_bits()),
-            max_rel: unless_nan(pair.distance.relative().to_bits()),
+            max_ulp: if same_dtype { unless_nan(parts.ulp) } else { 0 },
+            max_abs: unless_nan(distance.absolute().to_bits()),
+            max_rel: unless_nan(distance.relative().to_bits()),
         }
-    }
-
-    /// Compares two real floats that were of `dtypes` and are now both the bits of a `held`.
-    ///
-    /// It has no branches once `held` and the kind of test are constants, so loops vectorise.
-    #[inline(always)]
-    pub fn floats(self, dtypes: [DType; 2], held: DType, [a_bits, b_bits]: [u64; 2]) -> Summary {
-        let (a, b) = (real(held, a_bits), real(held, b_bits));
-        let nan = [a.is_nan(), b.is_nan()];
-        let (a_xla, b_xla) = (xla_value(dtypes[0], a), xla_value(dtypes[1], b));
-        let (distance, xla_distance) = match held {
-            DType::F64 => (Distance::of_reals(a, b), Distance::of_reals(a_xla, b_xla)),
-            _ => (Distance::of_small(a, b), Distance::of_small(a_xla, b_xla)),
-        };
-        self.apply(Pair {
-            same_dtype: dtypes[0] == dtypes[1],
-            same_bytes: a_bits == b_bits,
-            same_bits: (a_bits == b_bits) | (nan[0] & nan[1]),
-            nan,
-            lone_nan: nan[0] != nan[1],
-            ulp: if nan[0] | nan[1] { 0 } else { ulp_distance(held, a_bits, b_bits) },
-            distance,
-            xla_distance,
-        })
-    }
-
-    /// Compares two elements of any dtypes, given their bits.
-    #[inline(always)]
-    pub fn elements(self, dtypes: [DType; 2], bits: [u128; 2]) -> Summary {
-        let (a, b) = (Value::decode(dtypes[0], bits[0]), Value::decode(dtypes[1], bits[1]));
-        let has_nan = |value: Value| value.parts().iter().any(|part| part.is_nan());
-        let for_xla = |dtype, value| match value {
-            Value::Float(real) => Value::Float(xla_value(dtype, real)),
-            other => other,
-        };
-        let mut pair = Pair {
-            same_dtype: dtypes[0] == dtypes[1],
-            same_bytes: a == b,
-            same_bits: a == b,
-            nan: [has_nan(a), has_nan(b)],
-            lone_nan: false,
-            ulp: a.integer().zip(b.integer()).map_or(0, |(a, b)| a.abs_diff(b) as u64),
-            distance: Distance::of_values(a, b),
-            xla_distance: Distance::of_values(for_xla(dtypes[0], a), for_xla(dtypes[1], b)),
-        };
-        if pair.same_dtype && matches!(dtypes[0].kind(), Kind::Float | Kind::Complex) {
-            (pair.same_bytes, pair.same_bits) = (bits[0] == bits[1], true);
-            let (dtype, width) = (dtypes[0].component(), 8 * dtypes[0].component().size());
-            for shift in (0..8 * dtypes[0].size()).step_by(width) {
-                let [a, b] = bits.map(|bits| (bits >> shift) as u64 & u64::MAX >> (64 - width));
-                match (real(dtype, a).is_nan(), real(dtype, b).is_nan()) {
-                    (true, true) => {}
-                    (false, false) => {
-                        pair.same_bits &= a == b;
-                        pair.ulp = pair.ulp.max(ulp_distance(dtype, a, b));
-                    }
-                    _ => (pair.same_bits, pair.lone_nan) = (false, true),
-                }
-            }
-        }
-        self.apply(pair)
     }
 }
 
-#[inline(always)]
-fn xla_value(dtype: DType, value: f64) -> f64 {
-    if dtype == DType::F16 { value.clamp(-65505.0, 65505.0) } else { value }
+/// How the bits of two elements of one dtype differ, over the parts of a complex number.
+struct Parts {
+    /// Whether they are the same, were all NaNs alike.
+    same_bits: bool,
+    /// Whether some part is NaN in one and not in the other.
+    lone_nan: bool,
+    /// The most representable values between two parts. The zeros count as one value.
+    ulp: u64,
+}
+
+impl Parts {
+    fn of_floats(dtype: DType, bits: [u128; 2]) -> Self {
+        let mut parts = Self { same_bits: true, lone_nan: false, ulp: 0 };
+        let width = 8 * dtype.component().size();
+        let sign = 1 << (width - 1);
+        for shift in (0..8 * dtype.size()).step_by(width) {
+            let [a, b] = bits.map(|bits| (bits >> shift) as u64 & u64::MAX >> (64 - width));
+            let (a_size, b_size) = (a & !sign, b & !sign);
+            match [a_size, b_size].map(|size| Some(size) > dtype.nan_threshold()) {
+                [true, true] => {}
+                [false, false] => {
+                    let ulp =
+                        if (a ^ b) & sign == 0 { a_size.abs_diff(b_size) } else { a_size + b_size };
+                    (parts.same_bits, parts.ulp) = (parts.same_bits && a == b, parts.ulp.max(ulp));
+                }
+                _ => (parts.same_bits, parts.lone_nan) = (false, true),
+            }
+        }
+        parts
+    }
+}
+
+fn for_xla(dtype: DType, value: Value) -> Value {
+    match dtype {
+        DType::F16 => Value::Float(value.real().clamp(-XLA_F16_INFINITY, XLA_F16_INFINITY)),
+        _ => value,
+    }
 }

@@ -4,8 +4,10 @@
 //! form an [`Estimate`] with a rigorous error bound. If every value within the bound rounds to the
 //! same result, that result is the exact sum's, in whatever order the estimate was formed.
 
+mod binned;
 mod estimate;
 mod exact;
 
+pub use binned::{Binned, Bins, DIGITS};
 pub use estimate::{Estimate, Plain};
 pub use exact::Exact;

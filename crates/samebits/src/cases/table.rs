@@ -1,7 +1,7 @@
 //! The rows of the case table.
 //!
-//! Sizes lie on both sides of the edges at which kernels change course: a vector (16), narrow rows
-//! (64), a fixed-point tally (2032), a tile (8192), a batch of segments (4096), a thread's share
+//! Sizes lie on both sides of the edges at which kernels change course: a vector (16, 32), narrow rows
+//! (128), a fixed-point tally (2016), a tile (16384), a batch of segments (2048), a thread's share
 //! (32768), and a row that is kept whole (262144).
 
 use super::data::Order::{self, *};
@@ -65,10 +65,11 @@ fn softmax(t: &mut Table, log: bool) {
     let on = |axis, pass| Op::Softmax { axis, log, pass };
     t.add("tiny", FLOATS, on(-1, All), &[2, 3], Bell, RowMajor);
     t.add("one-class", WIDE, on(-1, All), &[19, 1], Special(4), RowMajor);
-    t.add("narrow", FLOATS, on(-1, All), &[163, 63], Special(150), RowMajor);
-    t.add("just-wide", FLOATS, on(-1, All), &[17, 64], Peaked, RowMajor);
-    t.add("past-a-tally", FLOATS, on(-1, All), &[5, 2033], Special(4000), Unaligned);
-    t.add("tied", WIDE, on(-1, All), &[9, 81], Ties, Reversed);
+    t.add("narrow", FLOATS, on(-1, All), &[163, 127], Special(300), RowMajor);
+    t.add("four-classes", WIDE, on(-1, All), &[77, 4], Bell, RowMajor);
+    t.add("just-wide", FLOATS, on(-1, All), &[17, 128], Peaked, RowMajor);
+    t.add("past-a-tally", FLOATS, on(-1, All), &[5, 2017], Special(4000), Unaligned);
+    t.add("tied", WIDE, on(-1, All), &[9, 145], Ties, Reversed);
     t.add("subnormal", FLOATS, on(-1, All), &[3, 70], Subnormal, Stepped);
     t.add("channels", FLOATS, on(1, All), &[3, 21, 5, 9], Peaked, RowMajor);
     t.add("column-major", MAIN, on(-1, All), &[47, 130], Bell, ColumnMajor);
@@ -93,13 +94,13 @@ fn cross_entropy(t: &mut Table) {
     t.add("no-rows", WIDE, op(options), &[0, 5], Bell, RowMajor);
     t.add("narrow", FLOATS, op(Loss { ignoring: true, ..plain }), &[531, 21], Peaked, RowMajor);
     t.add("special", FLOATS, op(Loss { ignoring: true, reduction: each, ..plain }), &[70, 15], Special(30), Stepped);
-    t.add("wide", FLOATS, op(Loss { ignoring: true, reduction: summed, ..plain }), &[6, 8193], Bell, RowMajor);
-    t.add("weighted", FLOATS, op(Loss { smoothing: 0.0, ..options }), &[40, 65], Peaked, Unaligned);
+    t.add("wide", FLOATS, op(Loss { ignoring: true, reduction: summed, ..plain }), &[4, 16385], Bell, RowMajor);
+    t.add("weighted", FLOATS, op(Loss { smoothing: 0.0, ..options }), &[40, 129], Peaked, Unaligned);
     t.add("smoothed", FLOATS, op(Loss { smoothing: 0.3, reduction: each, ..plain }), &[9, 257], Special(900), RowMajor);
     t.add("all-options", FLOATS, op(options), &[50, 7], Bell, ColumnMajor);
     t.add("channels", FLOATS, op(Loss { axis_from_end: 2, reduction: each, ..options }), &[2, 19, 7, 11], Special(200), RowMajor);
     t.add("long-columns", WIDE, op(Loss { axis_from_end: 1, ..options }), &[2100, 8], Bell, RowMajor);
-    t.add("probabilities", FLOATS, op(Loss { reduction: each, ..soft(&[]) }), &[33, 100], Special(300), RowMajor);
+    t.add("probabilities", FLOATS, op(Loss { reduction: each, ..soft(&[]) }), &[33, 160], Special(300), RowMajor);
     t.add("probabilities-options", FLOATS, op(Loss { weighted: true, smoothing: 0.2, ..soft(&[]) }), &[35, 6], Peaked, Reversed);
     t.add("broadcast", FLOATS, op(soft(&[4, 1, 70])), &[5, 70], Bell, RowMajor);
     t.add("confident", WIDE, op(plain), &[300, 2], Scattered { width: 2 }, RowMajor);
@@ -129,12 +130,14 @@ fn cross_entropy(t: &mut Table) {
 #[rustfmt::skip]
 fn sum(t: &mut Table) {
     let over = |axes| Op::Sum { axes, pass: All };
-    t.add("all", FLOATS, over(&[0]), &[8193], Bell, RowMajor);
+    t.add("all", FLOATS, over(&[0]), &[16385], Bell, RowMajor);
     t.add("nothing", WIDE, over(&[1]), &[3, 0], Bell, RowMajor);
-    t.add("rows", FLOATS, over(&[1]), &[37, 65], Special(100), Unaligned);
+    t.add("rows", FLOATS, over(&[1]), &[37, 129], Special(100), Unaligned);
     t.add("pairs", FLOATS, over(&[1]), &[1100, 2], Bell, RowMajor);
-    t.add("columns", FLOATS, over(&[0]), &[70, 1025], Bell, RowMajor);
+    t.add("columns", FLOATS, over(&[0]), &[129, 1025], Bell, RowMajor);
     t.add("outer-axes", FLOATS, over(&[0, 2, 3]), &[5, 6, 7, 7], Bell, RowMajor);
+    t.add("long-runs", MAIN, over(&[0, 2]), &[60, 3, 300], Bell, RowMajor);
+    t.add("triples", WIDE, over(&[0]), &[700, 3], Bell, RowMajor);
     t.add("middle-axis", MAIN, over(&[1]), &[30, 9, 2], Ties, Reversed);
     t.add("repeated", MAIN, over(&[1]), &[4, 99], Bell, Repeated);
     t.add("subnormal", FLOATS, over(&[0]), &[7, 40], Subnormal, Stepped);
@@ -179,7 +182,9 @@ fn segments(t: &mut Table) {
     t.add("cancelling", FLOATS, op(runs(7, 3)), &[60, 70], Cancelling { width: 70 }, RowMajor);
     t.add("scattered", FLOATS, op(runs(7, 5)), &[100, 18], Scattered { width: 18 }, RowMajor);
     t.add("scattered-scalars", WIDE, op(runs(9, 5)), &[1000], Scattered { width: 1 }, RowMajor);
-    t.add("long", MAIN, op(Segments { pass: Forward, ..into(2) }), &[8400, 5], NearOne, RowMajor);
+    t.add("scattered-pairs", WIDE, op(runs(40, 5)), &[100, 2], Scattered { width: 2 }, RowMajor);
+    t.add("infinite-and-cancelling", WIDE, op(runs(30, 3)), &[90, 40], Bits, RowMajor);
+    t.add("long", MAIN, op(Segments { pass: Forward, ..into(2) }), &[4300, 5], NearOne, RowMajor);
     t.add("integer-scalars", INTEGERS, op(dropping(20)), &[70], Bits, RowMajor);
     t.add("integers", INTEGERS, op(into(20)), &[45, 9], Bits, RowMajor);
     t.size = Size::Large;

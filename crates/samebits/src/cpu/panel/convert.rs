@@ -6,7 +6,7 @@ use samebits_math::Lanes;
 use samebits_math::narrow::{bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16};
 use samebits_math::rounding::narrow_for;
 
-use super::moves::transpose;
+use super::transpose::transpose;
 use super::{Lines, LinesMut};
 use crate::cpu::simd::{Backend, dispatch};
 use crate::{Context, DType};

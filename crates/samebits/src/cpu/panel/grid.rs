@@ -10,11 +10,11 @@ use crate::cpu::Variant;
 use crate::cpu::simd::MAX_LANES;
 
 /// The bytes of a tile, such that a few of them stay in the first two cache levels.
-const TILE_BYTES: usize = 32 << 10;
+const TILE_BYTES: usize = 64 << 10;
 /// The bytes up to which rows that are read several times are still kept whole.
 const WHOLE_BYTES: usize = 1 << 20;
 /// Rows shorter than this go across the lanes.
-const NARROW: usize = 64;
+const NARROW: usize = 128;
 /// The fewest elements that repay waking a thread.
 const GRAIN: usize = 32 << 10;
 
@@ -55,16 +55,17 @@ impl Grid {
             let together = if interleaved { down.run().clamp(1, 8) } else { 1 };
             match columns_held * together <= most {
                 true => ((tile / columns_held).max(together), columns_held),
+                // A tile that ends where a run ends is read in place.
+                false if !interleaved && (256..=4 * tile).contains(&along.run()) => {
+                    ((tile / along.run()).max(1), along.run())
+                }
                 false => (together, tile / together / MAX_LANES * MAX_LANES),
             }
         } else if columns < NARROW || (passes == Passes::Several && columns <= whole / 128) {
-            // An odd number of cache lines, so that a panel's lines fall in different cache sets.
-            (
-                (tile / columns_held).clamp(64, 1024) / MAX_LANES * MAX_LANES | MAX_LANES,
-                columns_held,
-            )
+            // An odd number of vectors, so that a panel's lines fall in different cache sets.
+            ((((tile / columns_held).clamp(64, 1024) / MAX_LANES) | 1) * MAX_LANES, columns_held)
         } else {
-            let tile_rows = rows.clamp(1, 1024);
+            let tile_rows = if down.run() >= 64 { down.run() } else { rows }.clamp(1, 1024);
             (tile_rows, (tile / tile_rows).max(16))
         };
         Self { cx: *cx, rows, columns, across, tile_rows, tile_columns }
@@ -192,7 +193,10 @@ impl<'a> Band<'a> {
     }
 
     /// The totals of the rows, to which `add` adds each tile.
-    pub fn reduce<R: Reduction>(&self, add: impl Fn(&mut Totals<R>, &Tile) + Sync) -> Totals<R> {
+    pub fn reduce<R: Reduction<N>, const N: usize>(
+        &self,
+        add: impl Fn(&mut Totals<R, N>, &Tile) + Sync,
+    ) -> Totals<R, N> {
         self.fold_tiles(|| Totals::new(self.height()), add, Totals::merge)
     }
 

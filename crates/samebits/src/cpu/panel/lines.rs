@@ -70,6 +70,12 @@ impl<'a, T> LinesMut<'a, T> {
         unsafe { slice::from_raw_parts_mut(self.start.add(index * self.stride), self.width) }
     }
 
+    /// The start of the first line, the distance between lines, their number and their width.
+    #[inline(always)]
+    pub(super) fn raw_parts(&mut self) -> (*mut T, usize, usize, usize) {
+        (self.start, self.stride, self.height, self.width)
+    }
+
     /// The same lines as another type of the same size and alignment.
     pub(super) fn cast<U: Pod>(&mut self) -> LinesMut<'_, U>
     where

@@ -22,6 +22,7 @@ mod reduction;
 mod sink;
 mod sums;
 mod sweep;
+mod transpose;
 
 pub(crate) use axes::Split;
 pub(crate) use convert::Staged;
@@ -32,7 +33,9 @@ pub(crate) use matrix::Matrix;
 #[expect(unused_imports)]
 pub(crate) use moves::stream_copy;
 pub(crate) use per_row::PerRow;
-pub(crate) use reduction::{CarefulSum, FastSum, FixedSum, Reduction, TopTwo, Totals};
+pub(crate) use reduction::{
+    BinnedSum, CarefulSum, FastSum, FixedSum, Reduction, Summation, TopTwo, Totals,
+};
 pub(crate) use sink::Sink;
-pub(crate) use sums::{Rounding, add_exactly};
+pub(crate) use sums::{Rounding, add_exactly, merge_each};
 pub(crate) use sweep::{Sweep, for_vectors};

@@ -1,46 +1,11 @@
 //! Moving elements without looking at them.
 
 use fearless_simd::prelude::*;
-use samebits_math::Lanes;
 
 use super::axes::{Block, Run};
-use super::{Lines, LinesMut};
-use crate::Context;
-use crate::cpu::simd::{Backend, Compute,  Vector, dispatch, prefetch};
 
-/// Writes `height` lines of `from` as the columns of `to`, a square of registers at a time.
-#[inline(always)]
-pub(super) fn transpose<C: Compute, S: Backend>(
-    _: S,
-    from: Lines<C>,
-    height: usize,
-    to: &mut LinesMut<C>,
-) {
-    let (lanes, width) = (C::Register::<S>::LANES, from.line(0).len());
-    for top in (0..height).step_by(lanes) {
-        for left in (0..width).step_by(lanes) {
-            let (tall, wide) = (lanes.min(height - top), lanes.min(width - left));
-            let mut square = [C::Register::<S>::splat(0.0); 16];
-            for (line, register) in square[..lanes].iter_mut().enumerate() {
-                if line < tall {
-                    *register = Vector::read(from.line(top + line), left, wide);
-                }
-            }
-            for _ in 0..lanes.ilog2() {
-                let before = square;
-                for pair in 0..lanes / 2 {
-                    (square[2 * pair], square[2 * pair + 1]) =
-                        before[pair].interleave(before[pair + lanes / 2]);
-                }
-            }
-            for (line, register) in square[..lanes].iter().enumerate() {
-                if line < wide {
-                    register.write(to.line(left + line), top, tall, false);
-                }
-            }
-        }
-    }
-}
+use crate::Context;
+use crate::cpu::simd::{Backend, dispatch, prefetch};
 
 /// Copies bytes past the caches. The caller must [`fence`](crate::cpu::simd::fence) afterwards.
 pub(crate) fn stream_copy(cx: &Context, from: &[u8], to: &mut [u8]) {

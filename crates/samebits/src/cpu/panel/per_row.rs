@@ -1,7 +1,7 @@
 //! A few numbers for each row of a band.
 
 use crate::cpu::Scratch;
-use crate::cpu::simd::{Backend, Compute, MAX_LANES, Vector};
+use crate::cpu::simd::{Backend, Compute, MAX_LANES, Unrolled, Vector};
 
 /// `N` arrays with one number per row, padded so that whole vectors can be read and written. The
 /// lanes past the last row hold anything.
@@ -20,10 +20,10 @@ impl<C: Compute, const N: usize> PerRow<C, N> {
     pub fn compute<S: Backend>(
         _: S,
         rows: usize,
-        mut formula: impl FnMut(usize) -> [C::Register<S>; N],
+        mut formula: impl FnMut(usize) -> [Unrolled<C, S>; N],
     ) -> Self {
         let mut result = Self::new(rows);
-        for row in (0..rows).step_by(C::Register::<S>::LANES) {
+        for row in (0..rows).step_by(Unrolled::<C, S>::LANES) {
             result.set(row, formula(row));
         }
         result
@@ -43,9 +43,9 @@ impl<C: Compute, const N: usize> PerRow<C, N> {
         vectors
     }
 
-    /// [`Self::get`], in the register of `S`.
+    /// [`Self::get`], in the vector of `S`.
     #[inline(always)]
-    pub fn at<S: Backend>(&self, _: S, row: usize) -> [C::Register<S>; N] {
+    pub fn at<S: Backend>(&self, _: S, row: usize) -> [Unrolled<C, S>; N] {
         self.get(row)
     }
 
@@ -54,6 +54,20 @@ impl<C: Compute, const N: usize> PerRow<C, N> {
         let padded = self.rows.next_multiple_of(MAX_LANES);
         for (index, vector) in vectors.iter().enumerate() {
             vector.store(&mut self.values[index * padded + row..]);
+        }
+    }
+
+    /// The numbers of one row.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> [C; N] {
+        self.arrays().map(|array| array[row])
+    }
+
+    #[inline(always)]
+    pub fn set_row(&mut self, row: usize, numbers: [C; N]) {
+        let padded = self.rows.next_multiple_of(MAX_LANES);
+        for (index, &number) in numbers.iter().enumerate() {
+            self.values[index * padded + row] = number;
         }
     }
 

@@ -3,15 +3,15 @@
 use std::marker::PhantomData;
 
 use samebits_math::softmax::{Denominator, Leaders, Tally};
-use samebits_math::sum::{Estimate, Plain};
+use samebits_math::sum::{Binned, Bins, DIGITS, Estimate, Plain};
 use samebits_math::{Lanes, WideLanes};
 
 use super::PerRow;
 use crate::cpu::simd::{MAX_LANES, Register, Vector};
 
 /// A reduction in two stages: up to [`Self::SPAN`] terms go into a state in registers, which then
-/// closes into a total of three `f64`. Totals combine in any order.
-pub(crate) trait Reduction: Copy + Send + Sync {
+/// closes into a total of `N` numbers in `f64`. Totals combine in any order.
+pub(crate) trait Reduction<const N: usize = 3>: Copy + Send + Sync {
     /// A term that changes nothing.
     const NEUTRAL: f64;
     /// The most terms of one row that a state takes. A multiple of the lanes.
@@ -23,36 +23,41 @@ pub(crate) trait Reduction: Copy + Send + Sync {
     /// Merges the state's [halves](Vector::halves).
     fn fold_halves<V: Register>(state: Self::State<V>) -> Self::State<V>;
     /// The total of `terms` terms, none of which passed through more than `depth` steps.
-    fn close<V: Register>(self, state: Self::State<V>, terms: usize, depth: usize) -> [V::Wide; 3];
-    fn combine<W: WideLanes>(a: [W; 3], b: [W; 3]) -> [W; 3];
+    fn close<V: Register>(self, state: Self::State<V>, terms: usize, depth: usize) -> [V::Wide; N];
+    fn combine<W: WideLanes>(a: [W; N], b: [W; N]) -> [W; N];
+}
+
+/// A reduction that sums.
+pub(crate) trait Summation<const N: usize>: Reduction<N> {
+    fn estimate<W: WideLanes>(total: [W; N]) -> Estimate<W>;
 }
 
 /// The total so far of each row of a band.
-pub(crate) struct Totals<R> {
-    values: PerRow<f64, 3>,
+pub(crate) struct Totals<R, const N: usize = 3> {
+    values: PerRow<f64, N>,
     /// Whether `values` holds anything yet.
     started: bool,
     reduction: PhantomData<R>,
 }
 
-impl<R: Reduction> Totals<R> {
+impl<R: Reduction<N>, const N: usize> Totals<R, N> {
     pub fn new(rows: usize) -> Self {
         Self { values: PerRow::new(rows), started: false, reduction: PhantomData }
     }
 
     /// The totals of the rows from `row` on.
     #[inline(always)]
-    pub fn get<W: Vector<Scalar = f64>>(&self, row: usize) -> [W; 3] {
-        if self.started { self.values.get(row) } else { [W::splat(R::NEUTRAL); 3] }
+    pub fn get<W: Vector<Scalar = f64>>(&self, row: usize) -> [W; N] {
+        if self.started { self.values.get(row) } else { [W::splat(R::NEUTRAL); N] }
     }
 
     /// The total of the first row, to which a tile must have been added.
-    pub(super) fn first(&self) -> [f64; 3] {
-        self.values.arrays().map(|array| array[0])
+    pub(super) fn first(&self) -> [f64; N] {
+        self.values.row(0)
     }
 
     /// Whether any tile has been added. From now on one has.
-    pub(super) fn begin(&mut self) -> (bool, &mut PerRow<f64, 3>) {
+    pub(super) fn begin(&mut self) -> (bool, &mut PerRow<f64, N>) {
         (std::mem::replace(&mut self.started, true), &mut self.values)
     }
 
@@ -60,10 +65,8 @@ impl<R: Reduction> Totals<R> {
         if !(self.started && other.started) {
             return if self.started { self } else { other };
         }
-        let ([a, b, c], [x, y, z]) = (self.values.arrays_mut(), other.values.arrays());
-        for row in 0..a.len() {
-            [a[row], b[row], c[row]] =
-                R::combine([a[row], b[row], c[row]], [x[row], y[row], z[row]]);
+        for row in 0..self.values.rows() {
+            self.values.set_row(row, R::combine(self.values.row(row), other.values.row(row)));
         }
         self
     }
@@ -189,7 +192,14 @@ impl Reduction for FastSum {
     }
 }
 
-/// A sum that keeps its own rounding errors: the first try for `f64`, and the second for `f32`.
+impl Summation<3> for FastSum {
+    #[inline(always)]
+    fn estimate<W: WideLanes>(total: [W; 3]) -> Estimate<W> {
+        total.into()
+    }
+}
+
+/// A sum that keeps its own rounding errors, for `f64` terms.
 #[derive(Clone, Copy)]
 pub(crate) struct CarefulSum;
 
@@ -218,5 +228,54 @@ impl Reduction for CarefulSum {
     #[inline(always)]
     fn combine<W: WideLanes>(a: [W; 3], b: [W; 3]) -> [W; 3] {
         Estimate::from(a).merge(b.into()).into()
+    }
+}
+
+impl Summation<3> for CarefulSum {
+    #[inline(always)]
+    fn estimate<W: WideLanes>(total: [W; 3]) -> Estimate<W> {
+        total.into()
+    }
+}
+
+/// The exact sum of `f32` terms, for those that cancel.
+#[derive(Clone, Copy)]
+pub(crate) struct BinnedSum;
+
+impl Reduction<DIGITS> for BinnedSum {
+    const NEUTRAL: f64 = 0.0;
+    const SPAN: usize = Bins::<f64>::CAPACITY;
+    type State<V: Register> = Bins<V::Wide>;
+
+    #[inline(always)]
+    fn start<V: Register>() -> Bins<V::Wide> {
+        Bins::zero()
+    }
+    #[inline(always)]
+    fn push<V: Register>(state: Bins<V::Wide>, term: V) -> Bins<V::Wide> {
+        state.plus(term.widen())
+    }
+    #[inline(always)]
+    fn fold_halves<V: Register>(state: Bins<V::Wide>) -> Bins<V::Wide> {
+        let (mut lower, mut upper) = (state, state);
+        for ((bin, lower), upper) in state.0.iter().zip(&mut lower.0).zip(&mut upper.0) {
+            (*lower, *upper) = bin.halves();
+        }
+        lower.merge(upper)
+    }
+    #[inline(always)]
+    fn close<V: Register>(self, state: Bins<V::Wide>, _: usize, _: usize) -> [V::Wide; DIGITS] {
+        state.close().0
+    }
+    #[inline(always)]
+    fn combine<W: WideLanes>(a: [W; DIGITS], b: [W; DIGITS]) -> [W; DIGITS] {
+        Binned(a).merge(Binned(b)).0
+    }
+}
+
+impl Summation<DIGITS> for BinnedSum {
+    #[inline(always)]
+    fn estimate<W: WideLanes>(total: [W; DIGITS]) -> Estimate<W> {
+        Binned(total).estimate()
     }
 }

@@ -51,7 +51,10 @@ impl<'a> Sink<'a> {
     /// Has `fill` write all of `tile`, in place if memory has that form.
     pub fn write<T: Staged>(&self, tile: &Tile, fill: impl FnOnce(&mut LinesMut<T>)) {
         let (cx, block) = (tile.cx(), self.placement.tile(tile));
-        let (mut direct, mut staged) = (self.lend(&block), None);
+        // Short lines stream better from a copy: whole, and after any second thoughts of `fill`.
+        let is_long = block.width() * size_of::<T>() >= 2048;
+        let (mut direct, mut staged) =
+            (self.lend(&block).filter(|_| is_long || !self.stream), None);
         let mut lines = direct.take().unwrap_or_else(|| {
             LinesMut::new(
                 staged.insert(Scratch::new(block.elements())),
@@ -87,8 +90,7 @@ impl<'a> Sink<'a> {
         let mut lines = start
             .is_aligned()
             .then(|| unsafe { LinesMut::from_raw(start, stride, block.height(), block.width()) })?;
-        // Each end of a line is stored through the cache, which short lines would not repay.
-        lines.stream = self.stream && block.width() * size_of::<T>() >= 256;
+        lines.stream = self.stream;
         Some(lines)
     }
 

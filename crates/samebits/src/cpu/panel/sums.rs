@@ -1,16 +1,18 @@
 //! Exact sums of the rows of a band.
 //!
-//! Up to three tries, each for the rows that the one before left uncertain: [`FastSum`],
-//! [`CarefulSum`] and [`Exact`]. All agree wherever they answer, so which one did cannot be seen.
+//! Terms in `f32` try [`FastSum`] and then [`BinnedSum`]; terms in `f64` try [`CarefulSum`]. Rows
+//! that are still uncertain go to [`Exact`]. All agree wherever they answer, so which one did cannot
+//! be seen.
 
 use samebits_math::sum::{Estimate, Exact};
 use samebits_math::{Float, Lanes};
 
 use super::{
-    Band, CarefulSum, FastSum, Grid, Lines, Panel, PerRow, Reduction, Sweep, Tile, Totals,
+    Band, BinnedSum, CarefulSum, FastSum, Grid, Lines, Panel, PerRow, Summation, Sweep, Tile,
+    Totals,
 };
 use crate::cpu::Variant;
-use crate::cpu::simd::{Backend, Compute, Vector, dispatch};
+use crate::cpu::simd::{Backend, Compute, Unrolled, Vector, dispatch};
 use crate::{Context, DType};
 
 /// How a sum becomes a result.
@@ -50,18 +52,15 @@ pub(crate) type Terms<'a, 'p, C> = &'a (dyn Fn(&Tile) -> Panel<'p, C> + Sync);
 impl Band<'_> {
     /// The exact sum of each row, rounded once. `terms` may be asked for a tile more than once.
     pub fn sums<C: Compute>(&self, rounding: Rounding, terms: Terms<C>) -> PerRow<C, 1> {
-        let mut tried = None;
-        if C::SINGLE {
-            let fast = self.estimate(FastSum { precision: rounding.precision }, rounding, terms);
-            // A stray row is quicker to redo exactly than all rows are to redo carefully.
-            tried = (fast.1.len() * 16 <= self.height()).then_some(fast);
+        let (mut sums, mut uncertain) = match C::SINGLE {
+            true => self.estimate(FastSum { precision: rounding.precision }, rounding, terms),
+            false => self.estimate(CarefulSum, rounding, terms),
+        };
+        // A stray row is quicker to redo alone than all rows are to redo in vectors.
+        if C::SINGLE && uncertain.len() * 16 > self.height() {
+            self.cx().note(Variant::SumBinned);
+            (sums, uncertain) = self.estimate(BinnedSum, rounding, terms);
         }
-        let (mut sums, uncertain) = tried.unwrap_or_else(|| {
-            if C::SINGLE {
-                self.cx().note(Variant::SumCareful);
-            }
-            self.estimate(CarefulSum, rounding, terms)
-        });
         if !uncertain.is_empty() {
             self.cx().note(Variant::SumExact);
             for (&row, sum) in uncertain.iter().zip(self.exact_sums(&uncertain, terms)) {
@@ -72,7 +71,7 @@ impl Band<'_> {
     }
 
     /// The sums, and the rows whose sums are uncertain.
-    fn estimate<C: Compute, R: Reduction>(
+    fn estimate<C: Compute, R: Summation<N>, const N: usize>(
         &self,
         reduction: R,
         rounding: Rounding,
@@ -95,16 +94,18 @@ impl Band<'_> {
                 }
             }
         };
-        let merge = |sums: Vec<Exact<C>>, others: Vec<Exact<C>>| {
-            sums.into_iter().zip(others).map(|(sum, other)| sum.merged(other)).collect()
-        };
-        self.fold_tiles(|| vec![Exact::default(); rows.len()], add, merge)
+        self.fold_tiles(|| vec![Exact::default(); rows.len()], add, merge_each)
     }
 }
 
-fn add_tile<C: Compute, R: Reduction>(
+/// Merges each sum with its counterpart.
+pub(crate) fn merge_each<C: Float>(sums: Vec<Exact<C>>, others: Vec<Exact<C>>) -> Vec<Exact<C>> {
+    sums.into_iter().zip(others).map(|(sum, other)| sum.merged(other)).collect()
+}
+
+fn add_tile<C: Compute, R: Summation<N>, const N: usize>(
     reduction: R,
-    totals: &mut Totals<R>,
+    totals: &mut Totals<R, N>,
     tile: &Tile,
     terms: &Panel<C>,
 ) {
@@ -113,9 +114,9 @@ fn add_tile<C: Compute, R: Reduction>(
 }
 
 #[inline(always)]
-fn round<C: Compute, S: Backend, R: Reduction>(
+fn round<C: Compute, S: Backend, R: Summation<N>, const N: usize>(
     simd: S,
-    totals: &Totals<R>,
+    totals: &Totals<R, N>,
     rows: usize,
     rounding: Rounding,
     uncertain: &mut Vec<usize>,
@@ -125,9 +126,10 @@ fn round<C: Compute, S: Backend, R: Reduction>(
         rows,
         #[inline(always)]
         |row| {
-            let (value, certain) = rounding.try_estimate::<C::Register<S>>(totals.get(row).into());
-            let certain = C::Register::<S>::set_lanes(certain);
-            let count = C::Register::<S>::LANES.min(rows - row);
+            let (value, certain) =
+                rounding.try_estimate::<Unrolled<C, S>>(R::estimate(totals.get(row)));
+            let certain = Unrolled::<C, S>::set_lanes(certain);
+            let count = Unrolled::<C, S>::LANES.min(rows - row);
             if (certain.trailing_ones() as usize) < count {
                 uncertain.extend(
                     (0..count).filter(|lane| certain >> lane & 1 == 0).map(|lane| row + lane),

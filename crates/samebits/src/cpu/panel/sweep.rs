@@ -107,11 +107,11 @@ impl<'a, C: Compute, const I: usize, const P: usize> Sweep<'a, C, I, P> {
 
     /// Adds the result of `formula` for each element to its row's total, and writes it to `kept`.
     #[inline(always)]
-    pub fn fold<S: Backend, R: Reduction>(
+    pub fn fold<S: Backend, R: Reduction<N>, const N: usize>(
         self,
         _: S,
         reduction: R,
-        totals: &mut Totals<R>,
+        totals: &mut Totals<R, N>,
         kept: Option<&mut LinesMut<C>>,
         formula: impl Fn([Unrolled<C, S>; I], [Unrolled<C, S>; P]) -> Unrolled<C, S>,
     ) {
@@ -122,15 +122,15 @@ impl<'a, C: Compute, const I: usize, const P: usize> Sweep<'a, C, I, P> {
     }
 
     #[inline(always)]
-    fn fold_along<V: Register<Scalar = C>, R: Reduction>(
+    fn fold_along<V: Register<Scalar = C>, R: Reduction<N>, const N: usize>(
         self,
         reduction: R,
-        totals: &mut Totals<R>,
+        totals: &mut Totals<R, N>,
         mut kept: Option<&mut LinesMut<C>>,
         formula: impl Fn([V; I], [V; P]) -> V,
     ) {
         let (started, totals) = totals.begin();
-        let [first, second, third] = totals.arrays_mut();
+
         for row in 0..self.height {
             let (inputs, parameters) = (self.lines(row), self.broadcast(row));
             let mut kept = kept.as_mut().map(|kept| &mut kept.line(row)[..self.width]);
@@ -155,25 +155,28 @@ impl<'a, C: Compute, const I: usize, const P: usize> Sweep<'a, C, I, P> {
                     state = R::fold_halves::<V>(state);
                 }
                 let steps = length.div_ceil(V::LANES);
-                let [a, b, c] = reduction.close::<V>(
+                let closed = reduction.close::<V>(
                     state,
                     steps * V::LANES,
                     steps + V::LANES.ilog2() as usize,
                 );
-                let mut total = [a.first(), b.first(), c.first()];
-                if started || start > 0 {
-                    total = R::combine([first[row], second[row], third[row]], total);
+                let mut total = [0.0; N];
+                for (number, vector) in total.iter_mut().zip(&closed) {
+                    *number = vector.first();
                 }
-                [first[row], second[row], third[row]] = total;
+                if started || start > 0 {
+                    total = R::combine(totals.row(row), total);
+                }
+                totals.set_row(row, total);
             }
         }
     }
 
     #[inline(always)]
-    fn fold_across<V: Register<Scalar = C>, R: Reduction>(
+    fn fold_across<V: Register<Scalar = C>, R: Reduction<N>, const N: usize>(
         self,
         reduction: R,
-        totals: &mut Totals<R>,
+        totals: &mut Totals<R, N>,
         mut kept: Option<&mut LinesMut<C>>,
         formula: impl Fn([V; I], [V; P]) -> V,
     ) {

@@ -50,7 +50,11 @@ pub(crate) trait Backend: Simd {
 
     /// `value * 2^exponent` where `wanted` and zero elsewhere, if there is an instruction for it.
     #[inline(always)]
-    fn scale(_value: Self::f32s, _exponent: Self::f32s, _wanted: Self::mask32s) -> Option<Self::f32s> {
+    fn scale(
+        _value: Self::f32s,
+        _exponent: Self::f32s,
+        _wanted: Self::mask32s,
+    ) -> Option<Self::f32s> {
         None
     }
 
@@ -116,7 +120,7 @@ mod x86 {
 
     impl Backend for Baseline {
         const FUSED: bool = false;
- type Unrolled<V: Register> = V;
+        type Unrolled<V: Register> = V;
 
         #[inline(always)]
         fn new() -> Self {
@@ -136,7 +140,7 @@ mod x86 {
 
     impl Backend for Avx2 {
         const FUSED: bool = true;
- type Unrolled<V: Register> = Pair<V>;
+        type Unrolled<V: Register> = Pair<V>;
 
         #[inline(always)]
         fn new() -> Self {
@@ -184,7 +188,7 @@ mod x86 {
 
     impl Backend for Avx512 {
         const FUSED: bool = true;
- type Unrolled<V: Register> = Pair<V>;
+        type Unrolled<V: Register> = Pair<V>;
 
         #[inline(always)]
         fn new() -> Self {
@@ -209,10 +213,17 @@ mod x86 {
         stream!(u8x64<Self>, _mm512_stream_si512);
 
         #[inline(always)]
-        fn scale(value: f32x16<Self>, exponent: f32x16<Self>, wanted: Self::mask32s) -> Option<f32x16<Self>> {
+        fn scale(
+            value: f32x16<Self>,
+            exponent: f32x16<Self>,
+            wanted: Self::mask32s,
+        ) -> Option<f32x16<Self>> {
             let wanted = wanted.to_bitmask() as u16;
             // SAFETY: see `Backend`.
-            Some(unsafe { _mm512_maskz_scalef_ps(wanted, value.into(), exponent.into()) }.simd_into(Self::new()))
+            Some(
+                unsafe { _mm512_maskz_scalef_ps(wanted, value.into(), exponent.into()) }
+                    .simd_into(Self::new()),
+            )
         }
 
         #[inline(always)]
@@ -257,7 +268,7 @@ mod arm {
 
     impl Backend for Baseline {
         const FUSED: bool = false;
- type Unrolled<V: Register> = V;
+        type Unrolled<V: Register> = V;
 
         #[inline(always)]
         fn new() -> Self {
@@ -267,7 +278,7 @@ mod arm {
 
     impl Backend for Neon {
         const FUSED: bool = true;
- type Unrolled<V: Register> = Pair<V>;
+        type Unrolled<V: Register> = Pair<V>;
 
         #[inline(always)]
         fn new() -> Self {

@@ -86,6 +86,10 @@ macro_rules! register {
                 Self((self.0.to_bits() - other.0.to_bits()).bitcast())
             }
             #[inline(always)]
+            fn bits_max(self, other: Self) -> Self {
+                Self(self.0.to_bits().max(other.0.to_bits()).bitcast())
+            }
+            #[inline(always)]
             fn bits_shl(self, count: u32) -> Self {
                 Self((self.0.to_bits() << count).bitcast())
             }

@@ -15,7 +15,7 @@ use crate::cpu::panel::{
     Ahead, Band, Grid, LinesMut, Matrix, Panel, Passes, PerRow, Rounding, Sink, Split, Sweep, Tile,
     add_exactly,
 };
-use crate::cpu::simd::{Backend, Compute, dispatch};
+use crate::cpu::simd::{Backend, Compute, Unrolled, dispatch};
 use crate::cpu::{Scratch, Variant};
 use crate::ops::copy::{Dense, as_column};
 use crate::ops::indices::Indices;
@@ -274,7 +274,7 @@ impl<V: Lanes> Lanewise<V> {
 
 impl<C: Compute> Rows<'_, C> {
     #[inline(always)]
-    fn at<S: Backend>(&self, simd: S, row: usize) -> Lanewise<C::Register<S>> {
+    fn at<S: Backend>(&self, simd: S, row: usize) -> Lanewise<Unrolled<C, S>> {
         let ([mass], [distance]) = (self.mass.at(simd, row), self.distance.at(simd, row));
         let (target, count) = match &self.labels {
             Some((labels, logits)) => {

@@ -8,7 +8,7 @@ use crate::cpu::panel::{
     Ahead, Band, FixedSum, Grid, LinesMut, Matrix, Panel, Passes, PerRow, Rounding, Sink, Split,
     Sweep, Tile, TopTwo, Totals,
 };
-use crate::cpu::simd::{Backend, Compute, dispatch};
+use crate::cpu::simd::{Backend, Compute, Unrolled, dispatch};
 use crate::tensor::AxisSet;
 use crate::{Context, View, ViewMut};
 
@@ -22,7 +22,8 @@ pub(in crate::ops) struct Measured<'a, C> {
     whole_terms: Option<Panel<'a, C>>,
     /// The largest logit and the pivot.
     pub leaders: PerRow<C, 2>,
-    denominators: Totals<FixedSum>,
+    /// The rest of each [`Row`].
+    shares: PerRow<f64, 3>,
 }
 
 impl<'a, C: Compute> Measured<'a, C> {
@@ -55,14 +56,21 @@ impl<'a, C: Compute> Measured<'a, C> {
                 (band.reduce(add), None)
             }
         };
-        Self { matrix, whole_logits: logits.whole, whole_terms, leaders, denominators }
+        let mut shares = PerRow::new(rows);
+        dispatch!(cx, simd => PerRow::<C, 0>::compute(simd, rows, #[inline(always)] |row| {
+            let [first, second] = leaders.at(simd, row);
+            let finished = Row::new(Leaders { first, second }, FixedSum::denominator(denominators.get(row)));
+            shares.set(row, [finished.rest, finished.top, finished.scale]);
+            []
+        }));
+        Self { matrix, whole_logits: logits.whole, whole_terms, leaders, shares }
     }
 
     /// The rows from `row` on.
     #[inline(always)]
-    pub fn rows<S: Backend>(&self, simd: S, row: usize) -> Row<C::Register<S>> {
-        let [first, second] = self.leaders.at(simd, row);
-        Row::new(Leaders { first, second }, FixedSum::denominator(self.denominators.get(row)))
+    pub fn rows<S: Backend>(&self, simd: S, row: usize) -> Row<Unrolled<C, S>> {
+        let ([max, pivot], [rest, top, scale]) = (self.leaders.at(simd, row), self.shares.get(row));
+        Row { max, pivot, rest, top, scale }
     }
 
     pub fn logits(&self, tile: &Tile) -> Panel<'_, C> {

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use samebits_math::sum::Bins;
+
 use super::groups::Groups;
 use super::terms::{Source, Terms};
 use crate::cpu::panel::{Grid, Lines, LinesMut, Sink, Staged, Tile};
@@ -14,7 +16,7 @@ use crate::{Context, Result};
 /// The most columns that are reduced at a time.
 const COLUMNS: usize = 1024;
 /// The most members in a batch that is read in place, and the most segments in any batch.
-const MEMBERS: usize = 4096;
+const MEMBERS: usize = Bins::<f64>::CAPACITY;
 /// The bytes of terms that are copied at a time, when they cannot be read in place.
 const STAGED_BYTES: usize = 64 << 10;
 

@@ -1,15 +1,16 @@
 //! Reducing narrow terms by scattering them into one table per thread.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use bytemuck::Pod;
 use samebits_math::rounding::two_sum;
-use samebits_math::sum::Estimate;
+use samebits_math::sum::{Estimate, Exact};
 
 use super::running::Running;
 use super::sums::Finish;
 use super::terms::Source;
-use crate::cpu::panel::{Grid, Sink, Staged};
+use crate::cpu::panel::{Grid, Sink, Staged, merge_each};
 use crate::cpu::simd::Compute;
 use crate::cpu::{Buffer, Variant};
 use crate::ops::segment::plan::Plan;
@@ -43,8 +44,7 @@ impl<V: Pod + Send + Sync> Tables<V> {
         add: impl Fn(&mut [V], usize, T) + Sync,
     ) -> Result<Self> {
         cx.note(Variant::SegmentScatter);
-        let (terms, count, segments, width) =
-            (source.terms(), plan.ids.len(), plan.segments, plan.width());
+        let (count, segments, width) = (plan.ids.len(), plan.segments, plan.width());
         let parts = cx.threads().min(count / GRAIN.max(2 * segments)).max(1);
         let (stride, counted) = (planes * segments * width, if counting { segments } else { 1 });
         let (mut cells, mut counts) =
@@ -57,27 +57,10 @@ impl<V: Pod + Send + Sync> Tables<V> {
             counts.fill(0);
             let share = count.div_ceil(parts);
             plan.ids.for_chunks(cx, part * share..count.min((part + 1) * share), |first, ids| {
-                let panel = terms.load(cx, first..first + ids.len(), 0..width);
-                let (values, step) = panel.lines().parts();
-                let mut met = 0;
-                if (width, step) == (1, 1) {
-                    for (&id, &value) in
-                        ids.iter().zip(values).filter(|&(&id, _)| (id as usize) < segments)
-                    {
-                        add(cells, id as usize, value);
-                        met += 1;
-                    }
-                } else {
-                    for (line, &id) in
-                        ids.iter().enumerate().filter(|&(_, &id)| (id as usize) < segments)
-                    {
-                        for (column, &value) in values[line * step..][..width].iter().enumerate() {
-                            add(cells, id as usize * width + column, value);
-                        }
-                        met += 1;
-                    }
-                }
-                if met < ids.len() {
+                if for_elements(cx, plan, source, first, ids, |index, value| {
+                    add(cells, index, value)
+                }) < ids.len()
+                {
                     skipped.store(true, Ordering::Relaxed);
                 }
                 if counting {
@@ -96,6 +79,38 @@ impl<V: Pod + Send + Sync> Tables<V> {
         }
         Ok(Self { cells, counts, stride })
     }
+}
+
+/// Calls `visit` with each element of the terms from `first` on, which have `ids`, and with the
+/// index of its result. Returns how many of the ids are in range.
+#[inline(always)]
+fn for_elements<T: Staged>(
+    cx: &Context,
+    plan: &Plan,
+    source: &Source<T>,
+    first: usize,
+    ids: &[i64],
+    mut visit: impl FnMut(usize, T),
+) -> usize {
+    let (segments, width, mut met) = (plan.segments, plan.width(), ids.len());
+    let panel = source.terms().load(cx, first..first + ids.len(), 0..width);
+    let (values, step) = panel.lines().parts();
+    if (width, step) == (1, 1) {
+        for (&id, &value) in ids.iter().zip(values) {
+            if (id as usize) < segments { visit(id as usize, value) } else { met -= 1 }
+        }
+    } else {
+        for (line, &id) in ids.iter().enumerate() {
+            if id as usize >= segments {
+                met -= 1;
+                continue;
+            }
+            for (column, &value) in values[line * step..][..width].iter().enumerate() {
+                visit(id as usize * width + column, value);
+            }
+        }
+    }
+    met
 }
 
 /// Writes each result, which is given its segment and its index.
@@ -143,7 +158,7 @@ pub(super) fn running<T: Staged, O: Running<T>>(
     Ok(())
 }
 
-/// Writes the sums, and says whether all of them are certain.
+/// Writes the sums, unless so many are uncertain that the terms are better grouped.
 ///
 /// The three planes are the fields of an [`Estimate`]. Adding an `f32` to an `f64` is nearly always
 /// exact, so only the first plane needs to stay in the cache.
@@ -166,10 +181,9 @@ pub(super) fn sums<C: Compute>(
     };
     let counting = finish.op != SegmentOp::Sum || finish.fill.to_raw() != 0;
     let tables = Tables::scatter(cx, plan, source, (0.0, 3, counting), add)?;
-    let (cells, counts, uncertain) =
-        (&tables.cells[..], &tables.counts[..], AtomicBool::new(false));
-    write(cx, plan, sink, |segment, index| {
-        let count = if counting { counts[segment] } else { 1 };
+    let (cells, counts) = (&tables.cells[..], &tables.counts[..]);
+    let count = |segment: usize| if counting { counts[segment] } else { 1 };
+    let settle = |segment: usize, index: usize| {
         let part = |cells: &[f64]| {
             Estimate::from([cells[index], cells[plane + index], cells[2 * plane + index]])
         };
@@ -177,18 +191,44 @@ pub(super) fn sums<C: Compute>(
             .chunks(tables.stride)
             .map(part)
             .fold(part(cells), Estimate::merge);
-        match finish.settle::<C>(sum, count) {
-            _ if count == 0 => finish.fill,
-            (result, certain) => {
-                if !certain {
-                    uncertain.store(true, Ordering::Relaxed);
-                }
-                result
-            }
+        match count(segment) {
+            0 => (finish.fill, true),
+            count => finish.settle::<C>(sum, count),
         }
+    };
+    let uncertain = Mutex::new(Vec::new());
+    write(cx, plan, sink, |segment, index| {
+        let (result, certain) = settle(segment, index);
+        if !certain {
+            uncertain.lock().unwrap_or_else(PoisonError::into_inner).push(index);
+        }
+        result
     });
-    if uncertain.load(Ordering::Relaxed) {
-        cx.note(Variant::SegmentScatterUncertain);
+    let uncertain = uncertain.into_inner().unwrap_or_else(PoisonError::into_inner);
+    if uncertain.is_empty() {
+        return Ok(true);
     }
-    Ok(!uncertain.into_inner())
+    // Exact sums are large, so that many of them would outgrow the input.
+    if uncertain.len() * cx.threads() > plan.ids.len() / 16 {
+        cx.note(Variant::SegmentScatterGivenUp);
+        return Ok(false);
+    }
+
+    cx.note(Variant::SegmentScatterExact);
+    let mut slots = Buffer::filled(cx, plane, usize::MAX)?;
+    uncertain.iter().enumerate().for_each(|(slot, &index)| slots[index] = slot);
+    let slots = &slots[..];
+    let add = |sums: &mut Vec<Exact<C>>, first: usize, ids: &[i64]| {
+        for_elements(cx, plan, source, first, ids, |index, term| {
+            if let Some(sum) = sums.get_mut(slots[index]) {
+                sum.add(term);
+            }
+        });
+    };
+    let sums = plan.ids.fold(cx, || vec![Exact::default(); uncertain.len()], add, merge_each);
+    write(cx, plan, sink, |segment, index| match sums.get(slots[index]) {
+        Some(&sum) => finish.exact(sum, count(segment)),
+        None => settle(segment, index).0,
+    });
+    Ok(true)
 }

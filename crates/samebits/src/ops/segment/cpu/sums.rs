@@ -13,7 +13,7 @@ use super::batches::{Batch, Reducer, staged_terms};
 use super::terms::Terms;
 use crate::cpu::Variant;
 use crate::cpu::panel::{
-    CarefulSum, FastSum, Grid, LinesMut, Reduction, Rounding, Tile, for_vectors,
+    BinnedSum, CarefulSum, FastSum, Grid, LinesMut, Rounding, Summation, Tile, for_vectors,
 };
 use crate::cpu::simd::{Backend, Compute, Pair, Register, dispatch, fence};
 use crate::{Context, DType, SegmentOp};
@@ -47,6 +47,11 @@ impl<C: Float> Finish<C> {
         }
     }
 
+    /// The result of `count` terms.
+    pub fn exact(self, sum: Exact<C>, count: usize) -> C {
+        self.scaled(self.rounding(count).exact(sum), count)
+    }
+
     /// The result of `count` terms, and the lanes in which it is certain.
     #[inline(always)]
     pub fn settle<V: Lanes>(self, sum: Estimate<V::Wide>, count: usize) -> (V, V::Mask) {
@@ -63,7 +68,7 @@ impl<C: Compute> Reducer<C> for Finish<C> {
             false => dispatch!(cx, simd => self.first_try(simd, CarefulSum, batch, out)),
         };
         if C::SINGLE && !uncertain.is_empty() {
-            cx.note(Variant::SegmentCareful);
+            cx.note(Variant::SegmentBinned);
             dispatch!(cx, simd => self.second_try(simd, batch, &mut uncertain, out));
         }
         for segment in uncertain {
@@ -72,7 +77,7 @@ impl<C: Compute> Reducer<C> for Finish<C> {
             for (column, result) in out.line(segment).iter_mut().enumerate() {
                 let sum: Exact<C> =
                     members.clone().map(|member| batch.element(member, column)).collect();
-                *result = self.scaled(self.rounding(members.len()).exact(sum), members.len());
+                *result = self.exact(sum, members.len());
             }
         }
     }
@@ -102,7 +107,7 @@ impl<C: Compute> Reducer<C> for Finish<C> {
 impl<C: Compute> Finish<C> {
     /// Writes every segment, and returns those that are uncertain.
     #[inline(always)]
-    fn first_try<S: Backend, R: Reduction>(
+    fn first_try<S: Backend, R: Summation<N>, const N: usize>(
         self,
         _: S,
         reduction: R,
@@ -122,9 +127,9 @@ impl<C: Compute> Finish<C> {
                 0 | 1 => line.trivial::<C::Register<S>>(),
                 // As many columns at a time as the registers hold, so that a term is visited once.
                 _ if size_of::<C::Register<S>>() == 64 => {
-                    line.sum::<Pair<Pair<C::Register<S>>>, C::Register<S>, R>(reduction)
+                    line.sum::<Pair<Pair<C::Register<S>>>, C::Register<S>, R, N>(reduction)
                 }
-                _ => line.sum::<Pair<C::Register<S>>, C::Register<S>, R>(reduction),
+                _ => line.sum::<Pair<C::Register<S>>, C::Register<S>, R, N>(reduction),
             };
             if !certain {
                 uncertain.push(segment);
@@ -153,7 +158,7 @@ impl<C: Compute> Finish<C> {
                 out: out.line(segment),
                 stream: false,
             };
-            if !line.sum_from::<C::Register<S>, _>(CarefulSum, 0) {
+            if !line.sum_from::<C::Register<S>, _, _>(BinnedSum, 0) {
                 uncertain.push(segment);
             }
         }
@@ -192,19 +197,19 @@ impl<C: Compute> Line<'_, C> {
     }
 
     #[inline(always)]
-    fn sum<Bulk: Register<Scalar = C>, V: Register<Scalar = C>, R: Reduction>(
+    fn sum<Bulk: Register<Scalar = C>, V: Register<Scalar = C>, R: Summation<N>, const N: usize>(
         &mut self,
         reduction: R,
     ) -> bool {
         let (mut certain, bulk) = (true, self.out.len() / Bulk::LANES);
         for piece in 0..bulk {
-            certain &= self.sum_columns::<Bulk, R>(reduction, piece * Bulk::LANES, Bulk::LANES);
+            certain &= self.sum_columns::<Bulk, R, N>(reduction, piece * Bulk::LANES, Bulk::LANES);
         }
-        self.sum_from::<V, R>(reduction, bulk * Bulk::LANES) & certain
+        self.sum_from::<V, R, N>(reduction, bulk * Bulk::LANES) & certain
     }
 
     #[inline(always)]
-    fn sum_from<V: Register<Scalar = C>, R: Reduction>(
+    fn sum_from<V: Register<Scalar = C>, R: Summation<N>, const N: usize>(
         &mut self,
         reduction: R,
         first: usize,
@@ -216,14 +221,14 @@ impl<C: Compute> Line<'_, C> {
             V::LANES,
             #[inline(always)]
             |at, count| {
-                certain &= self.sum_columns::<V, R>(reduction, first + at, count);
+                certain &= self.sum_columns::<V, R, N>(reduction, first + at, count);
             },
         );
         certain
     }
 
     #[inline(always)]
-    fn sum_columns<V: Register<Scalar = C>, R: Reduction>(
+    fn sum_columns<V: Register<Scalar = C>, R: Summation<N>, const N: usize>(
         &mut self,
         reduction: R,
         at: usize,
@@ -234,7 +239,7 @@ impl<C: Compute> Line<'_, C> {
             state = R::push(state, V::read(self.batch.term(member, at, count), 0, count));
         }
         let (result, certain) =
-            self.finish.settle::<V>(reduction.close::<V>(state, terms, terms).into(), terms);
+            self.finish.settle::<V>(R::estimate(reduction.close::<V>(state, terms, terms)), terms);
         result.write(self.out, at, count, self.stream);
         V::set_lanes(certain).trailing_ones() as usize >= count
     }

@@ -1,0 +1,104 @@
+//! [`Test::elements`] for real numbers, in a form that vectorises.
+
+use super::{Distance, Test, XLA_F16_INFINITY};
+use crate::{DType, Float, Lanes};
+
+/// Compares real numbers a vector at a time, and keeps the largest errors in each lane.
+#[derive(Clone, Copy)]
+pub struct FloatTest<V: Lanes> {
+    test: Test,
+    dtypes: [DType; 2],
+    /// How far the bits of an element lie above the low end of a lane.
+    shift: u32,
+    max_ulp: V,
+    /// The largest absolute error.
+    pub max_abs: V::Wide,
+    /// The largest relative error.
+    pub max_rel: V::Wide,
+}
+
+/// The pairs of a vector that fail. Each is in at most one of the masks.
+pub struct Failures<V: Lanes> {
+    /// Those with a NaN.
+    pub by_nan: V::Mask,
+    /// Those whose bits are too far apart.
+    pub by_bits: V::Mask,
+    /// Those whose values are too far apart.
+    pub by_value: <V::Wide as Lanes>::Mask,
+}
+
+impl<V: Lanes> FloatTest<V> {
+    /// A test of numbers that were of `dtypes`, and are exact in the lanes of `V`. A
+    /// [`Test::Exact`] needs floats of one dtype.
+    #[inline(always)]
+    pub fn new(test: Test, dtypes: [DType; 2]) -> Self {
+        let (zero, shift) =
+            (V::splat(0.0), V::Scalar::BITS.saturating_sub(8 * dtypes[0].size() as u32));
+        Self { test, dtypes, shift, max_ulp: zero, max_abs: zero.widen(), max_rel: zero.widen() }
+    }
+
+    /// The largest distance in representable values, as the bits of each lane.
+    #[inline(always)]
+    pub fn max_ulp(&self) -> V {
+        self.max_ulp
+    }
+
+    /// Compares `values`, whose elements' own `bits` are given at the top of each lane.
+    #[inline(always)]
+    pub fn compare(&mut self, [a, b]: [V; 2], [a_bits, b_bits]: [V; 2]) -> Failures<V> {
+        let (zero, (a_number, b_number)) = (V::splat(0.0), (a.is_eq(a), b.is_eq(b)));
+        let numbers = a_number & b_number;
+        let (a, b) = (V::select(numbers, a, zero), V::select(numbers, b, zero));
+        let ulp = V::select(numbers, ulp_distance(a_bits, b_bits).bits_shr(self.shift), zero);
+        let distance = Self::distance(a, b);
+        self.max_ulp = ulp.bits_max(self.max_ulp);
+        self.max_abs = distance.absolute().max_or(self.max_abs);
+        self.max_rel = distance.relative().max_or(self.max_rel);
+
+        let mut failures = Failures {
+            by_nan: !numbers & (a_number | b_number),
+            by_bits: zero.is_lt(zero),
+            by_value: zero.widen().is_lt(zero.widen()),
+        };
+        match self.test {
+            Test::Exact { payloads, ulps: None } => {
+                failures.by_bits = numbers & !a_bits.same_bits(b_bits);
+                if payloads {
+                    failures.by_nan = !numbers & !a_bits.same_bits(b_bits);
+                }
+            }
+            Test::Exact { ulps: Some(ulps), .. } => {
+                let most = V::splat_bits(ulps.min(u64::MAX >> (64 - V::Scalar::BITS)));
+                failures.by_bits = !ulp.bits_max(most).same_bits(most);
+            }
+            Test::Close { rtol, atol } => failures.by_value = !distance.is_close(rtol, atol),
+            Test::Xla { tolerance } => {
+                let distance =
+                    Self::distance(for_xla(self.dtypes[0], a), for_xla(self.dtypes[1], b));
+                failures.by_value = !distance.is_xla_close(tolerance);
+            }
+        }
+        failures
+    }
+
+    #[inline(always)]
+    fn distance(a: V, b: V) -> Distance<V::Wide> {
+        match V::Scalar::SINGLE {
+            true => Distance::of_small(a.widen(), b.widen()),
+            false => Distance::of_reals(a.widen(), b.widen()),
+        }
+    }
+}
+
+#[inline(always)]
+fn ulp_distance<V: Lanes>(a: V, b: V) -> V {
+    let (a_size, b_size, sign) = (a.magnitude(), b.magnitude(), V::splat(-0.0));
+    let (larger, sum) = (a_size.bits_max(b_size), a_size.bits_add(b_size));
+    V::select(a.and(sign).same_bits(b.and(sign)), larger.bits_add(larger).bits_sub(sum), sum)
+}
+
+#[inline(always)]
+fn for_xla<V: Lanes>(dtype: DType, value: V) -> V {
+    let most = V::splat(if dtype == DType::F16 { XLA_F16_INFINITY } else { f64::INFINITY });
+    value.min_or(most).max_or(-most)
+}

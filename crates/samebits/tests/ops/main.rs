@@ -1,0 +1,12 @@
+//! The library through its public interface.
+
+mod accuracy;
+mod compare;
+mod edges;
+mod errors;
+mod exact_sums;
+mod fingerprint;
+mod promise;
+mod runtime;
+mod support;
+mod views;
