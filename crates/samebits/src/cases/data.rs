@@ -125,6 +125,8 @@ pub(super) enum Order {
     #[default]
     RowMajor,
     ColumnMajor,
+    /// Row-major, but with axis 1 fastest.
+    ChannelsLast,
     /// Every other element of the last axis.
     Stepped,
     /// Every axis backwards.
@@ -156,6 +158,7 @@ impl Input {
         let mut axes: Vec<_> = (0..shape.len()).rev().collect();
         match order {
             Order::ColumnMajor => axes.reverse(),
+            Order::ChannelsLast => axes[..shape.len() - 1].rotate_right(1),
             Order::Repeated => drop(axes.pop()),
             _ => {}
         }

@@ -10,7 +10,7 @@ use super::work::Pass::*;
 use super::work::{Loss, Op, Segments, Work};
 use super::{Case, Size};
 use crate::DType::{self, *};
-use crate::{Layout, Reduction, Rule, SegmentOp};
+use crate::{ChannelOrder, Layout, Reduction, Rule, SegmentOp};
 
 const FLOATS: &[DType] = &DType::ARITHMETIC;
 const WIDE: &[DType] = &[F32, F64];
@@ -213,14 +213,50 @@ fn segments(t: &mut Table) {
     t.add("1000x16-into-100", &[F32], op(summed(100)), &[1000, 16], Bell, RowMajor);
 }
 
-/// Both directions take each shape, so its block divides the height and width, and the square of
-/// its block the channels.
+/// Both directions take each shape: the block divides the height and the width, and its square
+/// divides the channels.
 #[rustfmt::skip]
 fn rearrange(t: &mut Table, to_depth: bool) {
+    use ChannelOrder::*;
     use Layout::*;
+    const SIZES: &[DType] = &[U8, BF16, F32, F64, C128];
     let both = |block, layout| Op::Rearrange { to_depth, block, layout, order: None };
+    let one = |block, layout, order| Op::Rearrange { to_depth, block, layout, order: Some(order) };
     t.add("tiny", &DType::ALL, both(2, Nchw), &[1, 4, 2, 6], Bits, RowMajor);
+    t.add("empty", &[F32], both(2, Nhwc), &[3, 0, 2, 4], Bits, RowMajor);
+    t.add("block-of-one", &[F32], both(1, Nchw), &[2, 3, 7, 9], Bits, Unaligned);
+    t.add("odd-width", SIZES, both(2, Nchw), &[1, 4, 2, 114], Bits, RowMajor);
+    t.add("odd-block", SIZES, both(3, Nhwc), &[1, 3, 9, 18], Bits, RowMajor);
+    t.add("past-a-tile", &[F64], both(2, Nchw), &[1, 4, 38, 32], Bits, RowMajor);
+    t.add("channels-last", &[U8, F32], both(4, Nchw), &[1, 16, 4, 20], Bits, ChannelsLast);
+    t.add("reversed", MAIN, both(2, Nhwc), &[2, 4, 6, 12], Bits, Reversed);
+    t.add("stepped", MAIN, both(2, Nchw), &[1, 4, 4, 34], Bits, Stepped);
+    t.add("packed", &[I8], both(2, NchwVectC), &[2, 4, 2, 18, 4], Bits, RowMajor);
     t.add("packed-odd-block", &[I8], both(3, NchwVectC), &[2, 9, 3, 15, 4], Bits, RowMajor);
+    t.add("packed-block-of-4", &[F8E4M3], both(4, NchwVectC), &[1, 16, 4, 8, 4], Bits, RowMajor);
+    t.size = Size::Large;
+    t.add("transposed", &[U8], one(2, Nchw, Crd), &[1, 128, 16, 128], Bits, ChannelsLast);
+    t.add("transposed-prime-width", &[U8], one(2, Nchw, Dcr), &[1, 128, 32, 86], Bits, ChannelsLast);
+    t.add("streamed", &[C128], one(2, Nchw, Crd), &[1, 16, 256, 258], Bits, RowMajor);
+    t.size = Size::Benchmark;
+    for (name, order) in [("DCR", Dcr), ("CRD", Crd)] {
+        let mut add = |what, dtypes, block, layout, shape, memory| {
+            t.add(&format!("{name}-{what}"), dtypes, one(block, layout, order), shape, Bits, memory);
+        };
+        add("NCHW-16x64x128x128", &SIZES[..4], 2, Nchw, &[16, 64, 128, 128], RowMajor);
+        add("NHWC-16x128x128x64", &SIZES[..4], 2, Nhwc, &[16, 128, 128, 64], RowMajor);
+        add("NCHW_VECT_C-64x16x128x128x4", &[I8], 2, NchwVectC, &[64, 16, 128, 128, 4], RowMajor);
+        add("NCHW-96x64x128x128", &[F32], 2, Nchw, &[96, 64, 128, 128], RowMajor);
+        add("NCHW-width-114", &[F32], 2, Nchw, &[20, 64, 114, 114], RowMajor);
+        add("NCHW-width-14", &[F32], 2, Nchw, &[168, 512, 14, 14], RowMajor);
+        add("NCHW-block-3", &[F32], 3, Nchw, &[16, 63, 129, 129], RowMajor);
+        add("NCHW-block-16", &[F32], 16, Nchw, &[4, 256, 128, 128], RowMajor);
+        add("NHWC-block-4", &[F32], 4, Nhwc, &[16, 128, 128, 64], RowMajor);
+        add("NHWC-RGB", &[F32], 2, Nhwc, if to_depth { &[112, 224, 224, 3] } else { &[112, 112, 112, 12] }, RowMajor);
+        add("NCHW_VECT_C-block-3", &[I8], 3, NchwVectC, &[64, 18, 120, 120, 4], RowMajor);
+        add("channels-last-16x64x128x128", &[F32], 2, Nchw, &[16, 64, 128, 128], ChannelsLast);
+        add("NCHW-1x4x8x8", &[F32], 2, Nchw, &[1, 4, 8, 8], RowMajor);
+    }
 }
 
 #[rustfmt::skip]

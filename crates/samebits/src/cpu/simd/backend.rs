@@ -58,6 +58,19 @@ pub(crate) trait Backend: Simd {
         None
     }
 
+    /// Fills in bytes of `into` that are still zero. Each of `picks` is the index of a byte of
+    /// `from`, or 255 to leave that byte of `into` alone.
+    #[inline(always)]
+    fn pick(into: Self::u8s, from: Self::u8s, picks: Self::u8s) -> Self::u8s {
+        into | from.swizzle_dyn_precise(picks)
+    }
+
+    /// [`Self::pick`], for picks that keep aligned 32-bit words together.
+    #[inline(always)]
+    fn pick_words(into: Self::u8s, from: Self::u8s, picks: Self::u8s) -> Self::u8s {
+        Self::pick(into, from, picks)
+    }
+
     /// Widens one vector's worth of `f16` from the start of `halves`.
     #[inline(always)]
     fn load_f16(halves: &[[u8; 2]]) -> Self::f32s {
@@ -163,6 +176,16 @@ mod x86 {
         }
 
         stream!(u8x32<Self>, _mm256_stream_si256);
+
+        #[inline(always)]
+        fn pick_words(into: u8x32<Self>, from: u8x32<Self>, picks: u8x32<Self>) -> u8x32<Self> {
+            // SAFETY: see `Backend`.
+            unsafe {
+                let picked =
+                    _mm256_permutevar8x32_epi32(from.into(), _mm256_srli_epi32::<2>(picks.into()));
+                _mm256_blendv_epi8(picked, into.into(), picks.into()).simd_into(Self::new())
+            }
+        }
 
         #[inline(always)]
         fn load_f16(halves: &[[u8; 2]]) -> f32x8<Self> {

@@ -6,8 +6,7 @@
 use samebits_math::rearrange::Blocks;
 
 use super::{Direction, Plan};
-use crate::cpu::Variant;
-use crate::ops::copy::copy_into;
+use crate::cpu::{Variant, permute};
 use crate::tensor::{Geometry, PerAxis};
 use crate::{Context, Layout, Result, Shape, Tensor, View, ViewMut};
 
@@ -107,6 +106,6 @@ fn copy(cx: &Context, direction: Direction, axes: &[Shared], x: &View, out: View
     let (from, to) = axes.iter().map(|&(_, space, depth)| direction.orient((space, depth))).unzip();
     let from = Geometry { shape: shape.clone(), strides: from, ..x.geometry };
     let to = Geometry { shape, strides: to, ..out.geometry };
-    copy_into(cx, &View { data: x.data, geometry: from }, ViewMut { data: out.data, geometry: to });
+    permute(cx, &View { data: x.data, geometry: from }, ViewMut { data: out.data, geometry: to });
     Ok(())
 }
