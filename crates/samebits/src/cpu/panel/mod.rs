@@ -30,8 +30,6 @@ pub(crate) use flat::Flat;
 pub(crate) use grid::{Band, Grid, Passes, Tile};
 pub(crate) use lines::{Ahead, Lines, LinesMut, Panel};
 pub(crate) use matrix::Matrix;
-#[expect(unused_imports)]
-pub(crate) use moves::stream_copy;
 pub(crate) use per_row::PerRow;
 pub(crate) use reduction::{
     BinnedSum, CarefulSum, FastSum, FixedSum, Reduction, Summation, TopTwo, Totals,

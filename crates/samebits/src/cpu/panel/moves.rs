@@ -8,7 +8,7 @@ use crate::Context;
 use crate::cpu::simd::{Backend, dispatch, prefetch};
 
 /// Copies bytes past the caches. The caller must [`fence`](crate::cpu::simd::fence) afterwards.
-pub(crate) fn stream_copy(cx: &Context, from: &[u8], to: &mut [u8]) {
+pub(super) fn stream_copy(cx: &Context, from: &[u8], to: &mut [u8]) {
     #[inline(always)]
     fn whole_lines<S: Backend>(simd: S, from: &[u8], to: &mut [u8]) {
         for (from, to) in from.chunks_exact(S::u8s::LEN).zip(to.chunks_exact_mut(S::u8s::LEN)) {
