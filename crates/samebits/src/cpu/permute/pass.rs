@@ -95,7 +95,7 @@ impl Pass {
         assert!(self.pattern.width == width(cx) && self.extent() <= to.bytes());
         let [first, last] = self.reach.map(|offset| from.index(offset));
         let inside = first <= last && last.saturating_add(self.pattern.width) <= from.memory.len();
-        // SAFETY: the stores are in bounds and the caller's alone, and so are unchecked loads.
+        // SAFETY: the stores are in bounds and the caller's alone. Loads go unchecked only inside.
         unsafe {
             match (inside, self.pattern.words) {
                 (true, true) => {

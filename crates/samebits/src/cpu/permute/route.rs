@@ -39,8 +39,8 @@ fn small_factor(size: usize) -> Option<usize> {
     (2..=MAX_FACTOR).find(|&factor| size.is_multiple_of(factor))
 }
 
-/// A route on which an awkward axis is read past its end, to a size that has small factors. The last
-/// pass drops what that adds.
+/// A route on which an awkward axis is read past its end, to a size that has small factors. The
+/// last pass drops what that adds.
 fn padded_route(cx: &Context, tile: &[Axis]) -> Option<Vec<Shuffle>> {
     let mut within_vector =
         (0..tile.len()).take_while(|&index| volume(&tile[..index]) < MAX_VECTOR);
@@ -104,8 +104,8 @@ impl<'a> Route<'a> {
         let stops = (1..last).take_while(|&stop| volume(&self.digits[..stop]) <= MAX_VECTOR);
         let mut ways = vec![(0, Vec::new())];
         for end in stops.chain([last]) {
-            // Going straight to the last stop reads many lines in turn, over and over. They often lie
-            // a power of two apart, and evict each other.
+            // Going straight to the last stop reads many lines in turn, over and over. They often
+            // lie a power of two apart, and evict each other.
             let starts = ways.iter().skip(usize::from(end == last && ways.len() > 1));
             let legs = starts.map(|(start, way)| (way, self.leg(*start, end)));
             let (way, leg) =

@@ -47,7 +47,7 @@ proptest! {
     ) {
         let shape: Vec<_> = axes.iter().map(|axis| axis.0).collect();
         let (strides, offset, held) = placement(&axes, 0);
-        let noise = |at: usize| ((at as u64).pow(2).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;
+        let noise = |at: usize| ((at as u64).pow(2).wrapping_mul(0x9e37_79b9) >> 24) as u8;
         let source: Vec<_> = (0..held * dtype.size()).map(noise).collect();
         let from = View::strided(&source, dtype, &shape, &strides, offset)?;
 
