@@ -59,7 +59,6 @@ fn committed_fingerprints_do_not_move() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "needs a release build")]
 fn committed_fingerprints_past_2_to_the_32_do_not_move() {
     assert_committed(|case| case.size() == Size::Huge);
 }

@@ -30,7 +30,8 @@ fn assert_within(dtype: DType, found: f64, truth: &Big, units: f64, scale: f64) 
 /// A row's probabilities and their negated logarithms, and the range of its logits.
 fn softmax(logits: &[Big]) -> (Vec<Big>, Vec<Big>, f64) {
     let (max, min) = (logits.iter().max().unwrap(), logits.iter().min().unwrap());
-    let terms: Vec<_> = logits.iter().map(|logit| (logit - max).exp()).collect();
+    let terms: Vec<_> =
+        logits.iter().map(|logit| (logit - max).exp().with_precision(200).value()).collect();
     let total: Big = terms.iter().cloned().sum();
     let log_total = total.ln();
     let surprises = logits.iter().map(|logit| max - logit + &log_total).collect();

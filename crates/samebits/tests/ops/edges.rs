@@ -223,7 +223,6 @@ fn sums_survive_cancellation_and_follow_ieee_at_the_edges() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "needs a release build")]
 fn more_than_2_to_the_32_elements_are_all_counted() {
     let (row, shape) = (vec![1.0f32; 65_537], [65_537; 2]);
     let ones = View::from(&row).broadcast_to(&shape).unwrap();
