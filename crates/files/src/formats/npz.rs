@@ -1,0 +1,150 @@
+//! NumPy's `.npz`: a zip archive of `.npy` files, stored or deflated.
+
+use std::fs::File;
+use std::io::{BufWriter, Cursor, Read};
+
+use flate2::bufread::DeflateDecoder;
+use zip::result::ZipError;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, System, ZIP64_BYTES_THR, ZipArchive, ZipWriter};
+
+use super::{Entry, Format, Named, byte_count, npy};
+use crate::Array;
+use crate::bytes::Bytes;
+use crate::error::{Cause, bail, ensure, quoted};
+
+pub(super) const FORMAT: Format = Format {
+    extension: "npz",
+    // An archive starts with its first member or, if it has none, with its end record.
+    recognises: |file| file.starts_with(b"PK\x03\x04") || file.starts_with(b"PK\x05\x06"),
+    list,
+    holds: npy::FORMAT.holds,
+    check_names,
+    write,
+};
+
+const SUFFIX: &str = ".npy";
+
+fn list(file: &Bytes, _: &str) -> Result<Vec<Entry>, Cause> {
+    let damaged = |error| Cause(format!("the zip archive is cut short or damaged ({error})"));
+    let mut archive = ZipArchive::new(Cursor::new(&**file)).map_err(damaged)?;
+    ensure!(!archive.has_duplicate_names(), "two members have one name; expected each name once");
+    let (mut entries, mut has_arrays) = (Vec::new(), false);
+    for index in 0..archive.len() {
+        let found = archive.by_index_raw(index).map_err(damaged)?;
+        if found.is_dir() {
+            continue;
+        }
+        let name = found.name().map_err(damaged)?;
+        let start = found.data_start().expect("opening a member finds its data");
+        let member = Member {
+            data: file.part(
+                &format!("member {}", quoted(&name)),
+                start,
+                found.compressed_size(),
+            )?,
+            method: found.compression(),
+            encrypted: found.encrypted(),
+            size: found.size(),
+            crc: found.crc32(),
+        };
+        has_arrays |= name.ends_with(SUFFIX);
+        let name = name.strip_suffix(SUFFIX).unwrap_or(&name).to_owned();
+        entries.push(Entry { name, read: Box::new(move || member.read()) });
+    }
+    if let Some(first) = entries.first().filter(|_| !has_arrays) {
+        bail!("the zip archive holds {}; expected .npy members", quoted(&first.name));
+    }
+    // Members that share their bytes let a small file inflate without bound.
+    let overlap = archive.has_overlapping_files().map_err(damaged)?;
+    ensure!(!overlap, "members of the zip archive overlap; expected each to have its own bytes");
+    Ok(entries)
+}
+
+/// One file in the archive, as the archive's directory describes it.
+struct Member {
+    data: Bytes,
+    method: CompressionMethod,
+    encrypted: bool,
+    /// The size and the checksum of the data once inflated.
+    size: u64,
+    crc: u32,
+}
+
+impl Member {
+    fn read(&self) -> Result<Array, Cause> {
+        ensure!(!self.encrypted, "the member is encrypted; expected a plain one");
+        if self.method == CompressionMethod::STORE {
+            self.verify(&self.data)?;
+            npy::read(&self.data)
+        } else if self.method == CompressionMethod::DEFLATE {
+            self.inflate()
+        } else {
+            bail!("the member's compression is {}; expected none or deflate", self.method)
+        }
+    }
+
+    /// Inflates the header, and the elements only if it agrees with the directory on their size.
+    /// Memory grows with what really comes out, and stops at that size.
+    fn inflate(&self) -> Result<Array, Cause> {
+        let open = || DeflateDecoder::new(&*self.data);
+        let (encoding, start) = npy::read_header(&mut open())?;
+        encoding.expect_size(self.size.saturating_sub(start as u64))?;
+        let mut inflated = Vec::new();
+        if let Err(error) = open().take(self.size.saturating_add(1)).read_to_end(&mut inflated) {
+            bail!("cannot inflate the member: {error}");
+        }
+        self.verify(&inflated)?;
+        npy::read(&Bytes::new(inflated))
+    }
+
+    fn verify(&self, content: &[u8]) -> Result<(), Cause> {
+        let (found, Self { size, crc, .. }) = (content.len() as u64, self);
+        ensure!(found <= *size, "the member holds more than the {size} bytes that it states");
+        ensure!(found == *size, "the member is cut short: expected {size} bytes, not {found}");
+        let found = crc32fast::hash(content);
+        ensure!(found == *crc, "the member is damaged: its CRC is {found:08x}; expected {crc:08x}");
+        Ok(())
+    }
+}
+
+fn check_names(names: &[&str]) -> Result<(), Cause> {
+    const LONGEST: usize = u16::MAX as usize - SUFFIX.len();
+    for name in names {
+        // Python cuts a member's name at a NUL.
+        ensure!(
+            name.len() <= LONGEST && !name.contains('\0'),
+            "a tensor is named {}; expected at most {LONGEST} bytes and no NUL",
+            quoted(name)
+        );
+    }
+    Ok(())
+}
+
+fn write(out: &mut BufWriter<&File>, tensors: &[Named]) -> Result<(), Cause> {
+    /// More than any `.npy` header takes.
+    const HEADER_ROOM: u64 = 1 << 16;
+    let mut archive = ZipWriter::new(out);
+    for (name, view) in tensors {
+        // The default time is fixed, and naming the system keeps the host out of the file. Aligned
+        // members are mapped as well as a `.npy` file is.
+        let options = SimpleFileOptions::DEFAULT
+            .compression_method(CompressionMethod::Stored)
+            .system(System::Unix)
+            .with_alignment(npy::ALIGNMENT as u16)
+            .large_file(byte_count(view) >= ZIP64_BYTES_THR - HEADER_ROOM);
+        archive.start_file(format!("{name}{SUFFIX}"), options)?;
+        npy::write(&mut archive, view)?;
+    }
+    archive.finish()?;
+    Ok(())
+}
+
+impl From<ZipError> for Cause {
+    fn from(error: ZipError) -> Self {
+        match error {
+            ZipError::Io(error) => error.into(),
+            other => Self(other.to_string()),
+        }
+    }
+}
