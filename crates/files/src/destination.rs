@@ -57,7 +57,8 @@ impl Destination {
     /// Writes the tensors, whose bytes in the file depend on nothing but their names and elements.
     ///
     /// They go to a temporary file beside the target, which then takes its place. So a failure
-    /// leaves an existing file as it was, and the target may be a file that is being read.
+    /// leaves an existing file as it was, and the target may be a file that was read. On
+    /// Windows, drop what was read from it first.
     pub fn write(&self, tensors: &[(&str, View)]) -> Result<()> {
         let dtypes: Vec<_> = tensors.iter().map(|(name, view)| (*name, view.dtype())).collect();
         self.expect_to_hold(&dtypes)?;

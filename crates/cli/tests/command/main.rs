@@ -13,6 +13,8 @@ use samebits::{Element, View};
 use samebits_files::{Array, Destination, TensorFile};
 use tempfile::TempDir;
 
+const PROGRAM: &str = env!("CARGO_BIN_EXE_samebits");
+
 /// A temporary folder to run the command in.
 struct Folder(TempDir);
 
@@ -60,7 +62,7 @@ impl Folder {
 
     /// The command with these arguments, which single spaces separate.
     fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_samebits"));
+        let mut command = Command::new(PROGRAM);
         command.current_dir(self.0.path()).env_remove("CLICOLOR_FORCE");
         command.args(arguments.split(' ').filter(|word| !word.is_empty()));
         command

@@ -184,6 +184,22 @@ fn an_output_may_replace_its_input_and_survives_a_failure() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_write_that_fails_midway_is_one_line_and_keeps_the_old_file() {
+    // A limit on the size of files stands in for a full disk.
+    const LIMITED: &str = r#"trap '' XFSZ; ulimit -f 64; exec "$0" op softmax logits.npy -o "$1""#;
+    let folder = Folder::with_example();
+    for out in ["out.npy", "out.npz", "out.safetensors"] {
+        fs::write(folder.path(out), "old").unwrap();
+        let mut shell = std::process::Command::new("sh");
+        shell.current_dir(folder.path(".")).args(["-c", LIMITED, crate::PROGRAM, out]);
+        assert_eq!(Ran::of(&mut shell).trouble(&format!("{out}: cannot write: ")), "");
+        assert_eq!(fs::read(folder.path(out)).unwrap(), b"old");
+    }
+    assert_eq!(fs::read_dir(folder.path(".")).unwrap().count(), 5);
+}
+
+#[test]
 fn an_output_that_cannot_be_held_is_refused_before_the_op_runs() {
     let folder = Folder::new();
     folder.save_one("x.safetensors", &[bf16::ONE]);

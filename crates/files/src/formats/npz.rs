@@ -1,7 +1,7 @@
 //! NumPy's `.npz`: a zip archive of `.npy` files, stored or deflated.
 
 use std::fs::File;
-use std::io::{BufWriter, Cursor, Read};
+use std::io::{self, BufWriter, Cursor, Read, Seek, SeekFrom, Write};
 
 use flate2::bufread::DeflateDecoder;
 use zip::result::ZipError;
@@ -124,7 +124,7 @@ fn check_names(names: &[&str]) -> Result<(), Cause> {
 fn write(out: &mut BufWriter<&File>, tensors: &[Named]) -> Result<(), Cause> {
     /// More than any `.npy` header takes.
     const HEADER_ROOM: u64 = 1 << 16;
-    let mut archive = ZipWriter::new(out);
+    let mut archive = ZipWriter::new(Deferring { out: Ok(out), position: 0, length: 0 });
     for (name, view) in tensors {
         // The default time is fixed, and naming the system keeps the host out of the file. Aligned
         // members are mapped as well as a `.npy` file is.
@@ -136,15 +136,54 @@ fn write(out: &mut BufWriter<&File>, tensors: &[Named]) -> Result<(), Cause> {
         archive.start_file(format!("{name}{SUFFIX}"), options)?;
         npy::write(&mut archive, view)?;
     }
-    archive.finish()?;
+    archive.finish()?.out?;
     Ok(())
+}
+
+/// A writer that keeps its first error for the end, and pretends to succeed meanwhile. A
+/// `ZipWriter` that meets an error prints it to standard error when dropped.
+struct Deferring<W> {
+    out: io::Result<W>,
+    position: u64,
+    length: u64,
+}
+
+impl<W> Deferring<W> {
+    fn attempt<T>(&mut self, action: impl FnOnce(&mut W) -> io::Result<T>) {
+        if let Ok(Err(error)) = self.out.as_mut().map(action) {
+            self.out = Err(error);
+        }
+    }
+}
+
+impl<W: Write> Write for Deferring<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.attempt(|out| out.write_all(bytes));
+        self.position += bytes.len() as u64;
+        self.length = self.length.max(self.position);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.attempt(Write::flush);
+        Ok(())
+    }
+}
+
+impl<W: Seek> Seek for Deferring<W> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.attempt(|out| out.seek(to));
+        self.position = match to {
+            SeekFrom::Start(position) => position,
+            SeekFrom::Current(step) => self.position.saturating_add_signed(step),
+            SeekFrom::End(step) => self.length.saturating_add_signed(step),
+        };
+        Ok(self.position)
+    }
 }
 
 impl From<ZipError> for Cause {
     fn from(error: ZipError) -> Self {
-        match error {
-            ZipError::Io(error) => error.into(),
-            other => Self(other.to_string()),
-        }
+        Self(error.to_string())
     }
 }

@@ -18,6 +18,7 @@ fn files_are_the_same_bytes_at_any_time_and_on_any_system() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows does not replace a mapped file")]
 fn a_file_can_be_written_over_while_it_is_read() {
     let folder = tempfile::tempdir().unwrap();
     for extension in EXTENSIONS {
