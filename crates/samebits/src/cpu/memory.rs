@@ -3,6 +3,7 @@
 //! Page faults cost several times what filling the pages does. So large blocks ask for huge pages,
 //! and are kept for the next op when they are dropped.
 
+use std::any::Any;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
@@ -15,7 +16,7 @@ use crate::error::bail;
 use crate::{Context, DType, Result, Shape, Tensor};
 
 /// A block of bytes that a tensor owns.
-pub trait Memory: Send + Sync {
+pub trait Memory: Any + Send + Sync {
     /// The bytes, which are the same ones on every call.
     fn bytes(&self) -> &[u8];
     /// The same bytes, for writing.
@@ -26,6 +27,12 @@ pub trait Memory: Send + Sync {
 pub trait Allocator: Sync {
     /// A block of exactly `bytes`, aligned to at least 8 and best to 64, that may hold anything.
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>>;
+
+    /// The block for a tensor that is returned to the caller. A framework can make this a tensor
+    /// of its own, and take it back with [`Tensor::into_memory`].
+    fn allocate_output(&self, dtype: DType, shape: &Shape) -> Result<Box<dyn Memory>> {
+        self.allocate(shape.elements().saturating_mul(dtype.size()))
+    }
 }
 
 /// Gives back to the system the large blocks that the default allocator keeps for reuse.
@@ -35,8 +42,9 @@ pub fn release_memory() {
     }
 }
 
-/// The default allocator.
-pub(crate) struct Recycler;
+/// The default allocator, which keeps up to 1 GiB of dropped blocks for reuse.
+#[derive(Clone, Copy, Debug)]
+pub struct Recycler;
 
 /// Blocks from this size up are mapped from the system.
 const LARGE: usize = 128 << 10;
@@ -138,7 +146,7 @@ impl<T: Pod> Buffer<T> {
             return Ok(Self::Small(Scratch::new(length)));
         }
         let shape = Shape::new(&[length, size_of::<T>()])?;
-        Ok(Self::Large(Tensor::allocate(cx, DType::U8, shape)?, PhantomData))
+        Ok(Self::Large(Tensor::scratch(cx, DType::U8, shape)?, PhantomData))
     }
 
     pub fn filled(cx: &Context, length: usize, value: T) -> Result<Self> {

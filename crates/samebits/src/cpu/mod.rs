@@ -16,8 +16,8 @@ mod variant;
 
 pub(crate) use float_mode::in_standard_mode;
 pub use isa::Isa;
-pub use memory::{Allocator, Memory, release_memory};
-pub(crate) use memory::{Buffer, Recycler};
+pub(crate) use memory::Buffer;
+pub use memory::{Allocator, Memory, Recycler, release_memory};
 pub(crate) use permute::permute;
 pub(crate) use scratch::Scratch;
 pub(crate) use threads::shared;

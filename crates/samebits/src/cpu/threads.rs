@@ -129,7 +129,8 @@ fn share(helpers: usize, work: &(dyn Fn() + Sync)) {
     let job = Arc::new(Job { work: erased, state: AtomicUsize::new(0), panic: Mutex::new(None) });
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         if let Some(pool) = pool(helpers) {
-            for job in std::iter::repeat_n(&job, helpers).cloned() {
+            for _ in 0..helpers {
+                let job = Arc::clone(&job);
                 pool.spawn(move || job.help());
             }
         }

@@ -37,10 +37,22 @@ impl Tensor {
         Ok(tensor)
     }
 
-    /// A tensor that holds whatever its memory held before.
+    /// An output, which holds whatever its memory held before.
     pub(crate) fn allocate(cx: &Context, dtype: DType, shape: Shape) -> Result<Self> {
+        Self::adopt(cx.allocator().allocate_output(dtype, &shape)?, dtype, shape)
+    }
+
+    /// A temporary, which holds whatever its memory held before.
+    pub(crate) fn scratch(cx: &Context, dtype: DType, shape: Shape) -> Result<Self> {
+        Self::adopt(
+            cx.allocator().allocate(shape.elements().saturating_mul(dtype.size()))?,
+            dtype,
+            shape,
+        )
+    }
+
+    fn adopt(memory: Box<dyn Memory>, dtype: DType, shape: Shape) -> Result<Self> {
         let bytes = shape.elements().saturating_mul(dtype.size());
-        let memory = cx.allocator().allocate(bytes)?;
         let given = memory.bytes();
         ensure!(
             given.len() == bytes && (bytes == 0 || given.as_ptr().addr().is_multiple_of(8)),
@@ -80,6 +92,11 @@ impl Tensor {
     /// The same elements under another shape.
     pub fn reshape(self, shape: &[usize]) -> Result<Self> {
         Ok(Self { shape: self.geometry().reshape(shape)?.shape, ..self })
+    }
+
+    /// The block that the allocator gave.
+    pub fn into_memory(self) -> Box<dyn Memory> {
+        self.memory
     }
 
     /// The elements' bytes, little-endian.

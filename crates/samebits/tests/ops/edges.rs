@@ -183,6 +183,22 @@ fn gradients_are_summed_over_a_broadcast() {
 }
 
 #[test]
+fn the_gradient_of_a_mean_is_one_rounded_quotient() {
+    everywhere(|dtype| {
+        let upstream = vector(dtype, &[1.0, -6.0]);
+        assert_holds(
+            &samebits::mean_backward(&upstream, &[3, 2], 0).unwrap(),
+            &[1.0 / 3.0, -2.0].repeat(3),
+        );
+        assert_holds(
+            &samebits::sum_backward(&upstream, &[3, 2], 0).unwrap(),
+            &[1.0, -6.0].repeat(3),
+        );
+        assert_holds(&samebits::mean_backward(&upstream, &[0, 2], 0).unwrap(), &[]);
+    });
+}
+
+#[test]
 fn accumulators_are_not_narrow() {
     everywhere(|dtype| {
         assert_holds(&samebits::softmax(&zeros(dtype, &[8192]), 0).unwrap(), &[1.0 / 8192.0; 8192])

@@ -2,6 +2,8 @@
 //!
 //! Everything between [`dispatch!`] and an instruction must be `#[inline(always)]`, closures too.
 //! A function that is not inlined is compiled without the instruction set: right, but very slow.
+//! The operations on registers are inlined only in optimised builds, because an unoptimised one
+//! gives each inlined call stack slots of its own, and a kernel would need megabytes.
 
 mod backend;
 mod native;

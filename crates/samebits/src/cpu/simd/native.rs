@@ -20,7 +20,7 @@ macro_rules! operators {
     ($name:ident: $($trait:ident $method:ident),+) => {$(
         impl<S: Backend> $trait for $name<S> {
             type Output = Self;
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn $method(self, other: Self) -> Self {
                 Self(self.0.$method(other.0))
             }
@@ -35,7 +35,7 @@ macro_rules! register {
 
         impl<S: Backend> Neg for $name<S> {
             type Output = Self;
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn neg(self) -> Self {
                 Self(-self.0)
             }
@@ -45,66 +45,66 @@ macro_rules! register {
             type Scalar = $scalar;
             type Mask = S::$mask;
 
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn broadcast(value: $scalar) -> Self {
                 Self(S::$floats::splat(S::new(), value))
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn is_lt(self, other: Self) -> S::$mask {
                 self.0.simd_lt(other.0)
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn is_le(self, other: Self) -> S::$mask {
                 self.0.simd_le(other.0)
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn is_eq(self, other: Self) -> S::$mask {
                 self.0.simd_eq(other.0)
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn same_bits(self, other: Self) -> S::$mask {
                 self.0.to_bits().simd_eq(other.0.to_bits())
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn select(mask: S::$mask, yes: Self, no: Self) -> Self {
                 Self(mask.select(yes.0, no.0))
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn and(self, other: Self) -> Self {
                 Self((self.0.to_bits() & other.0.to_bits()).bitcast())
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn or(self, other: Self) -> Self {
                 Self((self.0.to_bits() | other.0.to_bits()).bitcast())
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn bits_add(self, other: Self) -> Self {
                 Self((self.0.to_bits() + other.0.to_bits()).bitcast())
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn bits_sub(self, other: Self) -> Self {
                 Self((self.0.to_bits() - other.0.to_bits()).bitcast())
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn bits_max(self, other: Self) -> Self {
                 Self(self.0.to_bits().max(other.0.to_bits()).bitcast())
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn bits_shl(self, count: u32) -> Self {
                 Self((self.0.to_bits() << count).bitcast())
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn bits_shr(self, count: u32) -> Self {
                 Self((self.0.to_bits() >> count).bitcast())
             }
             // The minimum and maximum of x86 are defined as these two are. Arm's are not.
             #[cfg(target_arch = "x86_64")]
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn min_or(self, other: Self) -> Self {
                 Self(self.0.min(other.0))
             }
             #[cfg(target_arch = "x86_64")]
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn max_or(self, other: Self) -> Self {
                 Self(self.0.max(other.0))
             }
@@ -114,35 +114,35 @@ macro_rules! register {
         impl<S: Backend> Vector for $name<S> {
             const LANES: usize = S::$floats::LEN;
 
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn load(values: &[$scalar]) -> Self {
                 Self(S::$floats::from_slice(S::new(), &values[..Self::LANES]))
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn load_part(values: &[$scalar]) -> Self {
                 Self(S::load_part(bytemuck::cast_slice(values)).bitcast())
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn store(self, values: &mut [$scalar]) {
                 self.0.store_slice(&mut values[..Self::LANES]);
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn store_part(self, values: &mut [$scalar]) {
                 S::store_part(self.0.bitcast(), bytemuck::cast_slice_mut(values));
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn stream(self, values: &mut [$scalar]) {
                 S::stream(self.0.bitcast(), bytemuck::cast_slice_mut(values));
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn first(self) -> $scalar {
                 self.0[0]
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn set_lanes(mask: S::$mask) -> u64 {
                 mask.to_bitmask()
             }
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             fn interleave(self, other: Self) -> (Self, Self) {
                 let (low, high) = self.0.interleave(other.0);
                 (Self(low), Self(high))
@@ -155,30 +155,30 @@ register! {
     Singles, f32, f32s, mask32s,
     type Wide = Pair<Doubles<S>>;
 
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn bits_as_count(self) -> Self::Wide {
         // Both 16-bit halves convert to `f32` exactly.
         let count: S::i32s = self.0.bitcast();
         let (high, low) = (Self((count >> 16).to_float()), Self((count & 0xffff).to_float()));
         (high * Self::splat(65536.0)).widen() + low.widen()
     }
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn widen(self) -> Self::Wide {
         let (low, high) = self.0.widen();
         Pair(Doubles(low), Doubles(high))
     }
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn narrow(Pair(low, high): Self::Wide) -> Self {
         Self(low.0.narrow(high.0))
     }
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn scale_down(self, exponent: Self, wanted: S::mask32s) -> Self {
         match S::scale(self.0, exponent.0, wanted) {
             Some(scaled) => Self(scaled),
             None => software_scale_down(self, exponent, wanted),
         }
     }
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn madd(self, factor: Self, term: Self) -> Self {
         if S::FUSED { Self(self.0.mul_add_precise(factor.0, term.0)) } else { software_fma(self, factor, term) }
     }
@@ -188,19 +188,19 @@ register! {
     Doubles, f64, f64s, mask64s,
     type Wide = Self;
 
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn bits_as_count(self) -> Self {
         Self(self.0.bitcast::<S::i64s>().to_float())
     }
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn widen(self) -> Self {
         self
     }
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn narrow(wide: Self) -> Self {
         wide
     }
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn madd(self, factor: Self, term: Self) -> Self {
         self * factor + term
     }

@@ -12,7 +12,6 @@ use crate::ops::{expect_float, in_compute_type};
 use crate::tensor::AxisSet;
 use crate::{Context, DType, Result, Shape, Tensor, View, ViewMut};
 
-#[expect(clippy::large_enum_variant, reason = "one value, on the stack, per call")]
 pub(super) enum Target<'a> {
     /// In the shape of the logits with 1 along the class axis. Each is a class or is ignored.
     Labels { labels: Indices<'a>, ignored: Option<i64> },
@@ -222,7 +221,7 @@ struct Gradient<'a> {
 impl<'a> Gradient<'a> {
     fn new(cx: &Context, plan: &Plan, out: ViewMut<'a>) -> Result<Self> {
         let (dtype, shape) = (plan.logits.dtype().compute(), plan.logits.shape());
-        let full = (out.shape() != shape).then(|| Tensor::allocate(cx, dtype, shape.clone()));
+        let full = (out.shape() != shape).then(|| Tensor::scratch(cx, dtype, shape.clone()));
         Ok(Self { out, full: full.transpose()? })
     }
 

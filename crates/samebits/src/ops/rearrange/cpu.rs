@@ -46,7 +46,7 @@ pub(super) fn rearrange(cx: &Context, plan: &Plan, x: &View, mut out: ViewMut) -
     cx.note(Variant::RearrangeTwice);
     let (area, packs) = (plan.blocks.block.pow(2), plan.blocks.channels / pack);
     let shape = Shape::new(&[sizes[0], packs, height, width, area * pack])?;
-    let mut halfway = Tensor::allocate(cx, x.dtype(), shape)?;
+    let mut halfway = Tensor::scratch(cx, x.dtype(), shape)?;
     let whole = Strides::new(plan.layout, halfway.view().strides());
     let gathering = shared_axes(plan, sizes, space, whole, area * pack).expect("packs are whole");
     let repacking = [

@@ -6,7 +6,7 @@ mod spec;
 use std::ops::RangeFull;
 
 use super::{expect_float, in_compute_type, produce};
-use crate::error::bail;
+use crate::error::{bail, ensure};
 use crate::tensor::{AxisSet, PerAxis};
 use crate::{Context, DType, Kind, Result, Shape, Tensor, View, ViewMut};
 
@@ -22,6 +22,15 @@ impl Axes {
     /// Whether each reduced axis stays in the result, with a size of 1.
     pub fn keepdims(self, keepdims: bool) -> Self {
         Self { keepdims, ..self }
+    }
+
+    /// These axes of `shape`, and the shape of the result.
+    fn resolve(&self, shape: &Shape) -> Result<(AxisSet, Shape)> {
+        let set = match &self.listed {
+            Some(listed) => AxisSet::resolve(shape, listed)?,
+            None => (0..shape.rank()).collect(),
+        };
+        Ok((set, if self.keepdims { shape.collapsed(set) } else { shape.without(set) }))
     }
 }
 
@@ -90,6 +99,70 @@ pub fn mean_into<'a>(x: impl Into<View<'a>>, axes: impl Into<Axes>, out: ViewMut
     writing(Kept::Mean, &x.into(), &axes.into(), out)
 }
 
+/// The gradient for an input of `shape` to [`sum`]: `upstream`, repeated along `axes`.
+///
+/// ```
+/// assert_eq!(samebits::sum_backward(&[1.0f32, 2.0], &[2, 2], 1)?.as_slice::<f32>()?, [1.0, 1.0, 2.0, 2.0]);
+/// # Ok::<(), samebits::Error>(())
+/// ```
+pub fn sum_backward<'a>(
+    upstream: impl Into<View<'a>>,
+    shape: &[usize],
+    axes: impl Into<Axes>,
+) -> Result<Tensor> {
+    backward("sum_backward", Kept::Sum, &upstream.into(), shape, &axes.into())
+}
+
+/// The gradient for an input of `shape` to [`mean`]: `upstream` over the number of terms, rounded
+/// once and repeated along `axes`.
+///
+/// ```
+/// let gradient = samebits::mean_backward(samebits::View::scalar(&1.0f32), &[4], ..)?;
+/// assert_eq!(gradient.as_slice::<f32>()?, [0.25; 4]);
+/// # Ok::<(), samebits::Error>(())
+/// ```
+pub fn mean_backward<'a>(
+    upstream: impl Into<View<'a>>,
+    shape: &[usize],
+    axes: impl Into<Axes>,
+) -> Result<Tensor> {
+    backward("mean_backward", Kept::Mean, &upstream.into(), shape, &axes.into())
+}
+
+fn backward(
+    name: &'static str,
+    kept: Kept,
+    upstream: &View,
+    shape: &[usize],
+    axes: &Axes,
+) -> Result<Tensor> {
+    Context::enter(name, |cx| {
+        expect_float("upstream", upstream)?;
+        let (dtype, shape, found) = (upstream.dtype(), Shape::new(shape)?, upstream.shape());
+        let (axes, expected) = axes.resolve(&shape)?;
+        ensure!(
+            *found == expected,
+            Value,
+            "upstream has shape {found}; expected the result's, {expected}"
+        );
+        // Each share is a sum of one term.
+        let count = shape.elements().checked_div(found.elements()).unwrap_or(0);
+        let (divisor, upstream) = (
+            (kept == Kept::Mean).then_some(count as u64),
+            upstream.reshape(&shape.collapsed(axes))?,
+        );
+        let mut shares = Tensor::scratch(cx, dtype, upstream.shape().clone())?;
+        if count > 0 {
+            in_compute_type!(
+                cx,
+                dtype,
+                floats(&upstream, AxisSet::default(), divisor, shares.view_mut())
+            );
+        }
+        shares.view().broadcast_to(&shape)?.to_tensor()
+    })
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Kept {
     Sum,
@@ -129,11 +202,8 @@ fn check(kept: Kept, input: &View, axes: &Axes) -> Result<(AxisSet, DType, Shape
         _ if dtype.is_arithmetic() => dtype,
         _ => bail!(DType, "x is {dtype}; expected f16, bf16, f32, f64, an integer dtype or bool"),
     };
-    let set = match &axes.listed {
-        Some(listed) => AxisSet::resolve(shape, listed)?,
-        None => (0..shape.rank()).collect(),
-    };
-    Ok((set, dtype, if axes.keepdims { shape.collapsed(set) } else { shape.without(set) }))
+    let (set, shape) = axes.resolve(shape)?;
+    Ok((set, dtype, shape))
 }
 
 fn run(cx: &Context, kept: Kept, input: &View, axes: AxisSet, out: ViewMut) -> Result<()> {
