@@ -82,11 +82,22 @@ fn reuse(bytes: usize) -> Option<MmapMut> {
 fn map(bytes: usize) -> Option<MmapMut> {
     let length =
         if bytes < HUGE_PAGE { bytes } else { bytes.checked_next_multiple_of(HUGE_PAGE)? };
-    let map = MmapMut::map_anon(length).ok()?;
-    // Only advice: a system without huge pages is slower, not wrong.
-    #[cfg(target_os = "linux")]
-    let _ = map.advise(memmap2::Advice::HugePage);
+    let mut map = MmapMut::map_anon(length).ok()?;
+    advise_huge_pages(&mut map);
     Some(map)
+}
+
+/// Asks the system to back fresh memory with huge pages, for an [`Allocator`] that has it from
+/// elsewhere. It is only advice: a system without huge pages is slower, not wrong.
+pub fn advise_huge_pages(memory: &mut [u8]) {
+    let skipped = memory.as_ptr().align_offset(HUGE_PAGE);
+    let whole = memory.get_mut(skipped..).unwrap_or_default();
+    let length = whole.len() / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        // SAFETY: the range lies within `memory`, and this advice does not change what it holds.
+        #[cfg(target_os = "linux")]
+        let _ = unsafe { libc::madvise(whole.as_mut_ptr().cast(), length, libc::MADV_HUGEPAGE) };
+    }
 }
 
 struct Small {

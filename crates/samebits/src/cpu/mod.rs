@@ -17,7 +17,7 @@ mod variant;
 pub(crate) use float_mode::in_standard_mode;
 pub use isa::Isa;
 pub(crate) use memory::Buffer;
-pub use memory::{Allocator, Memory, Recycler, release_memory};
+pub use memory::{Allocator, Memory, Recycler, advise_huge_pages, release_memory};
 pub(crate) use permute::permute;
 pub(crate) use scratch::Scratch;
 pub(crate) use threads::shared;

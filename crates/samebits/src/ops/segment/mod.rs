@@ -30,6 +30,13 @@ named_enum! {
     }
 }
 
+impl SegmentOp {
+    /// Whether it takes integers as well as floats.
+    pub fn takes_integers(self) -> bool {
+        matches!(self, Self::Sum | Self::Min | Self::Max)
+    }
+}
+
 named_enum! {
     /// What becomes of an id that is negative, or not below the number of segments.
     #[derive(Default)]

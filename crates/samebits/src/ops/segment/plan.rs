@@ -41,7 +41,7 @@ impl<'a> Plan<'a> {
             DType,
             "data is {dtype}; expected f16, bf16, f32, f64 or an integer dtype"
         );
-        if !matches!(op, SegmentOp::Sum | SegmentOp::Min | SegmentOp::Max) {
+        if !op.takes_integers() {
             expect_float(&format!("data for {op}"), &data)?;
         }
         let Some(&rows) = shape.first() else {

@@ -1,0 +1,101 @@
+//! Running an op: the interpreter lock, the kind of the results, and errors.
+
+use std::cell::{Cell, RefCell};
+
+use pyo3::exceptions::{PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use samebits::{Allocator, Context, DType, Error, ErrorKind, Memory, Recycler, Shape, Tensor};
+
+use crate::input::Input;
+use crate::{ndarray, torch};
+
+pub type Object<'py> = Bound<'py, PyAny>;
+
+pub fn raise(error: Error) -> PyErr {
+    match error.kind() {
+        ErrorKind::DType => PyTypeError::new_err(error.to_string()),
+        ErrorKind::Index => PyIndexError::new_err(error.to_string()),
+        ErrorKind::Memory => PyMemoryError::new_err(error.to_string()),
+        _ => PyValueError::new_err(error.to_string()),
+    }
+}
+
+/// Runs `work` on about so many elements. Other Python threads run meanwhile, unless it is so
+/// short that taking the lock back could cost more than the work.
+pub fn unlocked<R: Send>(
+    py: Python,
+    elements: usize,
+    work: impl FnOnce() -> samebits::Result<R> + Send,
+) -> PyResult<R> {
+    if elements < 64 << 10 { work() } else { py.detach(work) }.map_err(raise)
+}
+
+/// Runs an op on about so many elements. Its results are PyTorch tensors if `first` is one, and
+/// otherwise NumPy arrays.
+pub fn call_many<'py, const N: usize>(
+    py: Python<'py>,
+    first: &Input,
+    elements: usize,
+    op: impl FnOnce() -> samebits::Result<[Tensor; N]> + Send,
+) -> PyResult<[PyResult<Object<'py>>; N]> {
+    let allocator: &'static dyn Allocator = match (DESCRIBING.get(), first.is_torch) {
+        (true, _) => &Describer,
+        (false, true) => &torch::Outputs,
+        (false, false) => &Recycler,
+    };
+    let results =
+        unlocked(py, elements, || Context::current()?.with_allocator(allocator).install(op))?;
+    Ok(results.map(|result| {
+        if first.is_torch { Ok(torch::export(py, result)) } else { ndarray::export(py, result) }
+    }))
+}
+
+/// [`call_many`], for an op with one result.
+pub fn call<'py>(
+    py: Python<'py>,
+    first: &Input,
+    elements: usize,
+    op: impl FnOnce() -> samebits::Result<Tensor> + Send,
+) -> PyResult<Object<'py>> {
+    let [result] = call_many(py, first, elements, || Ok([op()?]))?;
+    result
+}
+
+thread_local! {
+    static DESCRIBING: Cell<bool> = const { Cell::new(false) };
+    static DESCRIBED: RefCell<Option<(DType, Shape)>> = const { RefCell::new(None) };
+}
+
+/// Notes the first output that an op asks for, and stops the op there.
+struct Describer;
+
+impl Allocator for Describer {
+    fn allocate(&self, bytes: usize) -> samebits::Result<Box<dyn Memory>> {
+        Recycler.allocate(bytes)
+    }
+
+    fn allocate_output(&self, dtype: DType, shape: &Shape) -> samebits::Result<Box<dyn Memory>> {
+        DESCRIBED.set(Some((dtype, shape.clone())));
+        Err(Error::new(ErrorKind::Memory, "the op is only being described"))
+    }
+}
+
+/// The shape and NumPy dtype of the first result of `op(*arguments)`, which is checked but not run.
+#[pyfunction]
+pub fn describe<'py>(
+    op: &Object<'py>,
+    arguments: &Bound<'py, PyTuple>,
+) -> PyResult<(Vec<usize>, Object<'py>)> {
+    DESCRIBING.set(true);
+    let outcome = op.call1(arguments);
+    DESCRIBING.set(false);
+    match DESCRIBED.take() {
+        Some((dtype, shape)) => {
+            Ok((shape.to_vec(), ndarray::descriptor(op.py(), dtype)?.clone().into_any()))
+        }
+        None => {
+            Err(outcome.err().unwrap_or_else(|| PyRuntimeError::new_err("the op has no result")))
+        }
+    }
+}

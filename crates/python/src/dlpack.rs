@@ -1,0 +1,64 @@
+//! Arrays of any framework that speaks DLPack.
+
+use dlpark::ffi::{DLDataType, DLDataTypeCode as Code, DLDeviceType};
+use dlpark::python::{ImportedDlpack, from_dlpack};
+use pyo3::prelude::*;
+use samebits::DType;
+
+use crate::input::{Argument, Strided};
+
+fn dtype_of(found: DLDataType) -> Option<DType> {
+    let family: &[DType] = match found.code {
+        Code::FLOAT => &[DType::F32, DType::F64, DType::F16],
+        Code::INT => &[DType::I64, DType::I32, DType::I16, DType::I8],
+        Code::UINT => &[DType::U8, DType::U16, DType::U32, DType::U64],
+        Code::COMPLEX => &[DType::C64, DType::C128],
+        Code::BFLOAT => &[DType::BF16],
+        Code::BOOL => &[DType::Bool],
+        Code::FLOAT8_E4M3FN => &[DType::F8E4M3],
+        Code::FLOAT8_E5M2 => &[DType::F8E5M2],
+        _ => &[],
+    };
+    family.iter().copied().find(|dtype| found.lanes == 1 && 8 * dtype.size() == usize::from(found.bits))
+}
+
+/// Where an array's elements are, and what keeps them there.
+pub fn import(argument: Argument, object: &Bound<PyAny>) -> PyResult<(ImportedDlpack, Strided)> {
+    let py = object.py();
+    let attribute =
+        |name| object.getattr(name).map_or_else(|_| "unknown".into(), |value| value.to_string());
+    let imported = from_dlpack(object.as_borrowed(), None, None).map_err(|cause| {
+        let reason = cause.value(py).to_string();
+        let error = argument.bad_value(format_args!(
+            "cannot be read in place: {}",
+            reason.lines().next().unwrap_or("")
+        ));
+        error.set_cause(py, Some(cause));
+        error
+    })?;
+    let invalid = |cause| argument.bad_value(format_args!("is not a valid DLPack tensor: {cause}"));
+    let tensor = imported.validate().map_err(invalid)?;
+    let on_host = [DLDeviceType::CPU, DLDeviceType::CUDAHOST, DLDeviceType::ROCMHOST];
+    if !on_host.contains(&tensor.device().device_type) {
+        return Err(argument.bad_value(format_args!("is on {}; expected cpu", attribute("device"))));
+    }
+    if tensor.data_ptr().is_null() && tensor.num_elements() > 0 {
+        return Err(argument.bad_value("has no memory; expected a tensor that holds its elements"));
+    }
+    let strided = Strided {
+        origin: tensor
+            .data_ptr()
+            .cast::<u8>()
+            .cast_mut()
+            .wrapping_add(tensor.byte_offset() as usize),
+        dtype: dtype_of(tensor.dtype()).ok_or_else(|| argument.bad_dtype(attribute("dtype")))?,
+        shape: tensor.shape().iter().map(|&size| size as usize).collect(),
+        strides: tensor
+            .strides_or_compact()
+            .map_err(invalid)?
+            .iter()
+            .map(|&stride| stride as isize)
+            .collect(),
+    };
+    Ok((imported, strided))
+}

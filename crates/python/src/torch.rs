@@ -1,0 +1,107 @@
+//! What is particular to PyTorch. It is never imported from here: a tensor shows that it is loaded.
+
+use std::any::Any;
+use std::slice;
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyTuple};
+use samebits::{Allocator, DType, Error, ErrorKind, Memory, Recycler, Shape, Tensor};
+
+use crate::ndarray;
+
+/// The object, if it is a PyTorch tensor, in a form that DLPack describes truly.
+pub fn resolved<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    let py = object.py();
+    let Some(torch) = MODULES.import(py, "sys", "modules")?.get_item(intern!(py, "torch"))? else {
+        return Ok(None);
+    };
+    match torch.getattr_opt(intern!(py, "Tensor"))? {
+        Some(class) if object.is_instance(&class)? => {}
+        _ => return Ok(None),
+    }
+    // DLPack cannot say that a tensor is lazily negated or conjugated. A parameter is detached for
+    // older versions, which refuse to export one.
+    let mut tensor = object.clone();
+    if tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()? {
+        tensor = tensor.call_method0(intern!(py, "detach"))?;
+    }
+    for (test, resolve) in
+        [(intern!(py, "is_neg"), "resolve_neg"), (intern!(py, "is_conj"), "resolve_conj")]
+    {
+        if tensor.call_method0(test)?.is_truthy()? {
+            tensor = tensor.call_method0(resolve)?;
+        }
+    }
+    Ok(Some(tensor))
+}
+
+/// Makes outputs with `torch.empty`. Unlike tensors made from DLPack, those can be resized, and
+/// PyTorch's profiler sees them.
+pub struct Outputs;
+
+struct Output {
+    tensor: Py<PyAny>,
+    /// The address of the tensor's memory, which nothing else can reach until it is exported.
+    address: usize,
+    bytes: usize,
+}
+
+impl Allocator for Outputs {
+    fn allocate(&self, bytes: usize) -> samebits::Result<Box<dyn Memory>> {
+        Recycler.allocate(bytes)
+    }
+
+    fn allocate_output(&self, dtype: DType, shape: &Shape) -> samebits::Result<Box<dyn Memory>> {
+        let made = Python::attach(|py| empty(py, dtype, shape).map_err(|cause| cause.to_string()));
+        let mut output = made.map_err(|cause| {
+            Error::new(
+                ErrorKind::Memory,
+                format_args!(
+                    "cannot allocate {dtype}{shape}: {}",
+                    cause.lines().next().unwrap_or("")
+                ),
+            )
+        })?;
+        samebits::advise_huge_pages(output.bytes_mut());
+        Ok(Box::new(output))
+    }
+}
+
+fn empty(py: Python, dtype: DType, shape: &Shape) -> PyResult<Output> {
+    static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    static OPTIONS: [PyOnceLock<Py<PyDict>>; DType::ALL.len() + 1] =
+        [const { PyOnceLock::new() }; _];
+    let options = OPTIONS[dtype as usize].get_or_try_init(py, || {
+        let (torch, options) = (py.import("torch")?, PyDict::new(py));
+        options.set_item("dtype", torch.getattr(ndarray::name(dtype))?)?;
+        options.set_item("device", torch.call_method1("device", ("cpu",))?)?;
+        PyResult::Ok(options.unbind())
+    })?;
+    let sizes = PyTuple::new(py, shape.iter())?;
+    let tensor = EMPTY.import(py, "torch", "empty")?.call((sizes,), Some(options.bind(py)))?;
+    let address: usize = tensor.call_method0(intern!(py, "data_ptr"))?.extract()?;
+    // A fake tensor has no memory, which the library then reports.
+    let bytes = if address == 0 { 0 } else { shape.elements() * dtype.size() };
+    Ok(Output { tensor: tensor.unbind(), address: address.max(1), bytes })
+}
+
+impl Memory for Output {
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: the tensor owns this many bytes at this address.
+        unsafe { slice::from_raw_parts(self.address as *const u8, self.bytes) }
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as for `bytes`, and nothing else holds the tensor.
+        unsafe { slice::from_raw_parts_mut(self.address as *mut u8, self.bytes) }
+    }
+}
+
+/// The PyTorch tensor behind a result that [`Outputs`] allocated.
+pub fn export(py: Python<'_>, result: Tensor) -> Bound<'_, PyAny> {
+    let memory: Box<dyn Any> = result.into_memory();
+    memory.downcast::<Output>().expect("results come from `allocate_output`").tensor.into_bound(py)
+}

@@ -1,0 +1,76 @@
+"""Choosing, by the first argument, how an op runs and what kind of array it returns."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ._ops import Call, Options
+
+Runner = Callable[[Call, tuple[Any, ...], Options], Any]
+
+
+def _run_numpy(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
+    for array in arrays[1:]:
+        if array is not None and type(array) is not np.ndarray:
+            _refuse_tracked(call, array)
+    return call.run(*arrays, options)
+
+
+def _refuse_tracked(call: Call, array: Any) -> None:
+    if getattr(array, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+        raise TypeError(
+            f"{call.name}: {call.op.arrays[0]} is not a PyTorch tensor, so the gradient of another "
+            "argument would be lost; expected a tensor"
+        )
+
+
+def _converting(convert: Callable[[Any, Any], Any]) -> Runner:
+    """Runs in NumPy, and hands each result to `convert` with the first argument."""
+
+    def run(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
+        results = _run_numpy(call, arrays, options)
+        if call.is_fused:
+            return tuple(convert(arrays[0], np.asarray(result)) for result in results)
+        return convert(arrays[0], np.asarray(results))
+
+    return run
+
+
+def _to_tensorflow(_first: Any, result: Any) -> Any:
+    tf = sys.modules["tensorflow"]
+    if result.size == 0:
+        return tf.constant(result)
+    # NumPy exports only its own dtypes, so the others travel as integers.
+    plain = result if result.dtype.isbuiltin == 1 else result.view(f"u{result.itemsize}")
+    tensor = tf.experimental.dlpack.from_dlpack(plain.__dlpack__())
+    return tensor if plain is result else tf.bitcast(tensor, result.dtype)
+
+
+def _runner_for(first: Any) -> Runner:
+    def is_a(module: str, name: str) -> bool:
+        return isinstance(first, getattr(sys.modules.get(module), name, ()))
+
+    if is_a("torch", "Tensor"):
+        from . import _torch
+
+        return _torch.run
+    if is_a("jax", "Array"):
+        from . import _jax
+
+        return _jax.run
+    if is_a("tensorflow", "Tensor") or is_a("tensorflow", "Variable"):
+        return _converting(_to_tensorflow)
+    if hasattr(first, "__array_namespace__") and not isinstance(first, np.ndarray | np.generic):
+        return _converting(lambda first, result: first.__array_namespace__().from_dlpack(result))
+    return _run_numpy
+
+
+_RUNNERS: dict[type, Runner] = {}
+
+
+def run(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
+    kind = type(arrays[0])
+    runner = _RUNNERS.get(kind) or _RUNNERS.setdefault(kind, _runner_for(arrays[0]))
+    return runner(call, arrays, options)
