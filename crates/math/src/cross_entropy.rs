@@ -22,12 +22,19 @@ pub struct Smoothing {
     pub keep: f64,
     /// What each class gets.
     pub share: f64,
+    /// A power of two that is no more than one over the number of classes. A sum over the classes
+    /// is formed at this scale, where logits masked with the least float do not overflow it.
+    pub shrink: f64,
 }
 
 impl Smoothing {
     /// Smoothing by `amount` over `classes`.
     pub fn new(amount: f64, classes: u64) -> Self {
-        Self { keep: 1.0 - amount, share: amount / classes as f64 }
+        Self {
+            keep: 1.0 - amount,
+            share: amount / classes as f64,
+            shrink: 1.0 / classes.next_power_of_two() as f64,
+        }
     }
 
     /// The `b[c]` of a target probability.
@@ -45,10 +52,10 @@ impl Smoothing {
     }
 }
 
-/// One term of [`Target::distance`].
+/// One term of a row's distance. `shrink` is [`Smoothing::shrink`] for labels, and 1 for probabilities.
 #[inline(always)]
-pub fn distance_term<V: Lanes>(logit: V, dense: V, max: V) -> V {
-    weighted(dense, max - logit)
+pub fn distance_term<V: Lanes>(logit: V, dense: V, max: V, shrink: f64) -> V {
+    weighted(dense * V::splat(shrink), max - logit)
 }
 
 /// A row's coefficients.
@@ -64,7 +71,7 @@ pub struct Target<V: Lanes> {
     share: V::Wide,
     /// The exact sum of `b`, rounded to the compute type.
     dense_mass: V::Wide,
-    /// The exact sum of each class's [`distance_term`], rounded to the compute type.
+    /// The exact sum of each class's [`distance_term`], rounded to the compute type, at full scale.
     distance: V::Wide,
 }
 
@@ -79,7 +86,7 @@ impl<V: Lanes> Target<V> {
             label_mass: weight.widen() * V::Wide::splat(smoothing.keep),
             share: V::Wide::splat(smoothing.share),
             dense_mass: weights.widen(),
-            distance: distance.widen(),
+            distance: distance.widen() * V::Wide::splat(1.0 / smoothing.shrink),
         }
     }
 
@@ -87,7 +94,7 @@ impl<V: Lanes> Target<V> {
     #[inline(always)]
     pub fn probabilities(mass: V, distance: V) -> Self {
         let zero = V::splat(0.0);
-        Self::label(zero, zero, Smoothing { keep: 0.0, share: 1.0 }, mass, distance)
+        Self::label(zero, zero, Smoothing { keep: 0.0, share: 1.0, shrink: 1.0 }, mass, distance)
     }
 
     #[inline(always)]
@@ -149,7 +156,8 @@ pub fn mean_upstream<F: Float>(upstream: F, divisor: f64) -> F {
     if divisor == 0.0 { F::splat(0.0) } else { F::narrow(upstream.widen() / divisor) }
 }
 
-/// The mean under class weights, from the two exact sums rounded to the compute type.
+/// The mean under class weights, from the two exact sums rounded to the compute type. Over no
+/// weight it is NaN, even if smoothing has left a loss.
 pub fn weighted_mean<F: Float>(losses: F, weights: F, dtype: DType) -> F {
-    narrow_for(dtype, losses.widen() / weights.widen())
+    if weights.is_zero() { F::nan() } else { narrow_for(dtype, losses.widen() / weights.widen()) }
 }

@@ -12,7 +12,7 @@
 //! ```
 //!
 //! Each op reads anything that converts to a [`View`]: a view, a `&Tensor`, or a slice. It returns
-//! a [`Tensor`], and its `_into` form writes to a caller's [`ViewMut`] instead. Inputs are checked
+//! a [`Tensor`], and the `_into` forms write to a caller's [`ViewMut`] instead. Inputs are checked
 //! before anything is written. A [`Context`] sets the threads, the instruction set and the
 //! allocator.
 

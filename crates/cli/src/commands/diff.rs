@@ -75,7 +75,8 @@ pub enum Finding {
 
 impl Command {
     pub fn run(&self) -> Result<Differences> {
-        let rule = Rule::named(&self.rule, self.ulps, [self.rtol, self.atol, self.tolerance])?;
+        let Self { ulps, rtol, atol, tolerance, .. } = *self;
+        let rule = Rule::named(&self.rule, samebits::Limits { ulps, rtol, atol, tolerance })?;
         let (a, b) = (self.a.select()?, self.b.select()?);
         let (mut tensors, mut troubles) = (Vec::new(), Vec::new());
         let read_and_compare =

@@ -87,8 +87,10 @@ impl Distance<f64> {
         let largest = a.abs().max_or(b.abs()).max_or(a_imaginary.abs()).max_or(b_imaginary.abs());
         let unit = if largest > f64::MAX / 4.0 { 0.25 } else { 1.0 };
         let less = |a: f64, b: f64| if a == b { 0.0 } else { a * unit - b * unit };
+        let gap = modulus(less(a, b) + less(a_missed, b_missed), less(a_imaginary, b_imaginary));
         Self {
-            gap: modulus(less(a, b) + less(a_missed, b_missed), less(a_imaginary, b_imaginary)),
+            // A number with an infinite part is infinitely far from any other.
+            gap: if gap > 0.0 && largest == f64::INFINITY { largest } else { gap },
             actual: modulus(a * unit, a_imaginary * unit),
             expected: modulus(b * unit, b_imaginary * unit),
             unit,

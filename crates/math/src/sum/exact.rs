@@ -100,7 +100,8 @@ impl<F: Float> Exact<F> {
 
     /// The sum over `divisor`, rounded so that storing it as `dtype` amounts to one rounding.
     ///
-    /// An exact zero is +0, and a divisor of zero gives NaN. `R` is the compute type of `dtype`.
+    /// An exact zero is +0, and a divisor of zero gives NaN. If `R` is `f64`, so is the
+    /// rounding, whatever `dtype` is.
     pub fn round<R: Float>(mut self, divisor: u64, dtype: DType) -> R {
         if divisor == 0 {
             return R::nan();

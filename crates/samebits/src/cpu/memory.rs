@@ -13,7 +13,7 @@ use memmap2::MmapMut;
 
 use super::scratch::{CacheLine, Scratch};
 use crate::error::bail;
-use crate::{Context, DType, Result, Shape, Tensor};
+use crate::{Context, DType, Error, Result, Shape, Tensor};
 
 /// A block of bytes that a tensor owns.
 pub trait Memory: Any + Send + Sync {
@@ -31,7 +31,10 @@ pub trait Allocator: Sync {
     /// The block for a tensor that is returned to the caller. A framework can make this a tensor
     /// of its own, and take it back with [`Tensor::into_memory`].
     fn allocate_output(&self, dtype: DType, shape: &Shape) -> Result<Box<dyn Memory>> {
-        self.allocate(shape.elements().saturating_mul(dtype.size()))
+        let block = self.allocate(shape.elements().saturating_mul(dtype.size()));
+        block.map_err(|error| {
+            Error::new(error.kind(), format_args!("{error} for a result of shape {shape}"))
+        })
     }
 }
 

@@ -125,5 +125,9 @@ impl<'a> Indices<'a> {
 
 /// Describes `0..bound` for an error message.
 pub(super) fn expected_range(bound: usize) -> String {
-    bound.checked_sub(1).map_or_else(|| "none".into(), |last| format!("0 to {last}"))
+    match bound {
+        0 => "none".into(),
+        1 => "0".into(),
+        _ => format!("0 to {}", bound - 1),
+    }
 }

@@ -111,6 +111,14 @@ fn nothing_overflows_or_rounds() {
 }
 
 #[test]
+fn a_complex_infinity_equals_only_itself() {
+    for rule in [ALLCLOSE, XLA] {
+        assert!(compare(&[[INF, 1.0]], &[[INF, 1.0]], rule).unwrap().ok);
+        assert!(!compare(&[[INF, 0.0]], &[[INF, 1e30]], rule).unwrap().ok);
+    }
+}
+
+#[test]
 fn differing_dtypes_fail_only_the_rules_about_bits() {
     everywhere(|dtype| {
         let floats = vector(dtype, &[1.0, 2.0]);

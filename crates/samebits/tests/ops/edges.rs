@@ -88,6 +88,24 @@ fn ignored_rows_stay_out_of_smoothing_and_of_the_divisor() {
 }
 
 #[test]
+fn smoothing_survives_masks_of_the_least_float_and_a_weight_of_zero() {
+    everywhere(|dtype| {
+        let options = CrossEntropy { label_smoothing: 0.5, ..Default::default() };
+        let masked = [0.0, f32::MIN, f32::MIN, f32::MIN];
+        assert_near(
+            &samebits::cross_entropy(&masked, View::scalar(&0), &options).unwrap(),
+            &[f64::from(f32::MAX) * 0.375],
+            0.0,
+        );
+        let options = CrossEntropy { weight: Some((&[0.0f32, 1.0]).into()), ..options };
+        assert_holds(
+            &samebits::cross_entropy(&zeros(dtype, &[2]), View::scalar(&0), &options).unwrap(),
+            &[NAN],
+        );
+    });
+}
+
+#[test]
 fn an_ignored_row_is_zero_whatever_it_holds() {
     everywhere(|dtype| {
         let logits = tensor(dtype, &[NAN, INF, 0.0, 0.0, -INF, -INF], &[3, 2]);

@@ -4,8 +4,8 @@ use std::fmt::Debug;
 
 use samebits::ErrorKind::{self, DType as Type, Index, Memory, Value};
 use samebits::{
-    Context, CrossEntropy, DType, Result, Rule, SegmentOp, SegmentReduce, Shape, Tensor, View,
-    ViewMut, compare, cross_entropy, segment_reduce,
+    Context, CrossEntropy, DType, Limits, Result, Rule, SegmentOp, SegmentReduce, Shape, Tensor,
+    View, ViewMut, compare, cross_entropy, segment_reduce,
 };
 
 use crate::support::*;
@@ -56,7 +56,7 @@ fn the_first_bad_id_is_named_under_any_threads_and_nothing_is_written() {
         assert_error(
             Context::current().unwrap().with_threads(threads).unwrap().install(run),
             Index,
-            "segment_reduce: id -2 at row 299999 is out of range for 3 segments; expected 0 to 2",
+            "segment_reduce: id -2 at row 299999 is out of range with num_segments 3; expected 0 to 2",
         );
         assert_eq!(out, vec![7.0; 3 * width]);
     }
@@ -112,7 +112,7 @@ fn cross_entropy_checks_its_arguments() {
 fn segment_reduce_checks_its_arguments() {
     let (data, plain) = (zeros(&[2, 3]), SegmentReduce::default());
     assert_error(segment_reduce(&data, &[-2, 0], &plain), Index,
-        "segment_reduce: id -2 at row 0 is out of range for 1 segments; expected 0 to 0");
+        "segment_reduce: id -2 at row 0 is out of range with num_segments 1; expected 0");
     assert_error(segment_reduce(&data, &[0], &plain), Value,
         "segment_reduce: there are 1 ids; expected 2, one per row of data of shape [2, 3]");
     assert_error(segment_reduce(&data, &[0.0f32; 2], &plain), Type,
@@ -124,7 +124,7 @@ fn segment_reduce_checks_its_arguments() {
     assert_error(segment_reduce(&[1u8], &[0], &SegmentReduce { fill: Some(256.into()), ..plain.clone() }), Value,
         "segment_reduce: fill is 256; expected an integer from 0 to 255 for u8 data");
     assert_error(segment_reduce(&data, &[0, 1i64 << 58], &plain), Memory,
-        "segment_reduce: cannot allocate 3458764513820540940 bytes");
+        "segment_reduce: cannot allocate 3458764513820540940 bytes for a result of shape [288230376151711745, 3]");
 }
 
 #[test]
@@ -136,8 +136,8 @@ fn axes_buffers_and_names_are_checked() {
     assert_error(samebits::mean(&[1, 2], ..), Type, "mean: x is i32; expected f16, bf16, f32 or f64");
     assert_error(samebits::sum_into(&matrix, 0, zeros(&[2]).view_mut()), Value, "sum: the buffer for the result has shape [2]; expected [3]");
     assert_error(compare(&matrix, &zeros(&[3, 2]), Rule::Bits), Value, "compare: actual has shape [2, 3]; expected [3, 2]");
-    assert_error(Rule::named("bits", None, [Some(0.1), None, None]), Value, "rtol is given with the bits rule; expected the allclose rule");
-    assert_error(Rule::named("xla", None, [None, None, Some(-1.0)]), Value, "tolerance is -1; expected a finite number, 0 or more");
+    assert_error(Rule::named("bits", Limits { rtol: Some(0.1), ..Default::default() }), Value, "rtol is given with the bits rule; expected the allclose rule");
+    assert_error(Rule::named("xla", Limits { tolerance: Some(-1.0), ..Default::default() }), Value, "tolerance is -1; expected a finite number, 0 or more");
     assert_error("avg".parse::<SegmentOp>(), Value, "unknown segment op \"avg\"; expected one of: sum, mean, sqrt_n, min, max, prod");
     assert_error(samebits::set_num_threads(0), Value, "0 threads; expected 1 to 1024");
 }

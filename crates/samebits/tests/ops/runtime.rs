@@ -138,7 +138,7 @@ fn fused_cross_entropy_asks_the_allocator_only_for_its_outputs() {
     let (_, gradient) = threaded().with_allocator(&BUDGET).install(run).unwrap();
     assert_same(&gradient, &run().unwrap().1);
     let error = threaded().with_allocator(&BUDGET).install(run).unwrap_err();
-    assert_eq!(error.to_string(), "cross_entropy: over budget");
+    assert_eq!(error.to_string(), "cross_entropy: over budget for a result of shape []");
 }
 
 #[test]

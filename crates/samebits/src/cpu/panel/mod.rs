@@ -35,5 +35,5 @@ pub(crate) use reduction::{
     BinnedSum, CarefulSum, FastSum, FixedSum, Reduction, Summation, TopTwo, Totals,
 };
 pub(crate) use sink::Sink;
-pub(crate) use sums::{Rounding, add_exactly, merge_each};
+pub(crate) use sums::{Rounding, add_exactly, merge_each, products};
 pub(crate) use sweep::{Sweep, for_vectors};

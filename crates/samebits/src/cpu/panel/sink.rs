@@ -48,7 +48,8 @@ impl<'a> Sink<'a> {
         self.placement.dtype
     }
 
-    /// Has `fill` write all of `tile`, in place if memory has that form.
+    /// Has `fill` write all of `tile`, in place if memory has that form. `fill` must not use
+    /// this sink itself.
     pub fn write<T: Staged>(&self, tile: &Tile, fill: impl FnOnce(&mut LinesMut<T>)) {
         let (cx, block) = (tile.cx(), self.placement.tile(tile));
         // Short lines stream better from a copy: whole, and after any second thoughts of `fill`.

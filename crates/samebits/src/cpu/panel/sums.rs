@@ -154,3 +154,11 @@ pub(crate) fn add_exactly<C: Compute>(cx: &Context, total: &mut Exact<f64>, term
     }
     total.extend(terms.iter().map(|term| term.widen()));
 }
+
+/// The products of two panels, each rounded to the compute type.
+pub(crate) fn products<C: Compute>(tile: &Tile, a: &Panel<C>, b: &Panel<C>) -> Panel<'static, C> {
+    let sweep = Sweep::new(tile, [a, b], []);
+    Panel::build(tile.height(), tile.width(), |out| {
+        dispatch!(tile.cx(), simd => sweep.map(simd, out, #[inline(always)] |[a, b], []| a * b));
+    })
+}

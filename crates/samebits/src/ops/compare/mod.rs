@@ -6,7 +6,7 @@ mod spec;
 
 use std::fmt;
 
-pub use rule::Rule;
+pub use rule::{Limits, Rule};
 use samebits_math::compare::{Summary, Test};
 
 use crate::error::ensure;

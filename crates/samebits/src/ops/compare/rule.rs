@@ -39,19 +39,28 @@ pub enum Rule {
     },
 }
 
+/// The limits that a user may give with the name of a rule.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Limits {
+    /// For `ulp`.
+    pub ulps: Option<u64>,
+    /// For `allclose`.
+    pub rtol: Option<f64>,
+    /// For `allclose`.
+    pub atol: Option<f64>,
+    /// For `xla`.
+    pub tolerance: Option<f64>,
+}
+
 impl Rule {
     /// The names that [`Self::named`] takes.
     pub const NAMES: [&str; 5] = ["bytes", "bits", "ulp", "allclose", "xla"];
 
-    /// The rule called `name`, with those of `ulps`, `rtol`, `atol` and `tolerance` that are given.
+    /// The rule called `name`, with the limits that are given.
     ///
     /// `ulp` needs `ulps`. `atol` is 0 and `tolerance` is 0.1 unless given. A limit that the rule
     /// does not have is an error.
-    pub fn named(
-        name: &str,
-        ulps: Option<u64>,
-        [rtol, atol, tolerance]: [Option<f64>; 3],
-    ) -> Result<Self> {
+    pub fn named(name: &str, Limits { ulps, rtol, atol, tolerance }: Limits) -> Result<Self> {
         let rule = match (name, ulps) {
             ("bytes", _) => Self::Bytes,
             ("bits", _) => Self::Bits,

@@ -179,7 +179,13 @@ impl<C: Compute> Kernel<'_, C> {
             },
             distance: match dense.as_ref().filter(|_| self.needs_loss) {
                 Some(dense) => band.sums(inner, &|tile| {
-                    distances(tile, &measured.logits(tile), &dense.get(tile), maxima)
+                    distances(
+                        tile,
+                        &measured.logits(tile),
+                        &dense.get(tile),
+                        maxima,
+                        self.plan.shrink(),
+                    )
                 }),
                 None => PerRow::filled(height, zero),
             },
@@ -367,10 +373,13 @@ fn distances<C: Compute>(
     logits: &Panel<C>,
     dense: &Panel<C>,
     maxima: &[C],
+    shrink: f64,
 ) -> Panel<'static, C> {
     let sweep = Sweep::new(tile, [logits, dense], [maxima]);
     Panel::build(tile.height(), tile.width(), |out| {
-        dispatch!(tile.cx(), simd => sweep.map(simd, out, #[inline(always)] |[x, dense], [max]| distance_term(x, dense, max)));
+        dispatch!(tile.cx(), simd => sweep.map(simd, out, #[inline(always)] |[x, dense], [max]| {
+            distance_term(x, dense, max, shrink)
+        }));
     })
 }
 

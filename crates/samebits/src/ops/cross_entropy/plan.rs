@@ -135,6 +135,11 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// The scale at which the distances of a row are summed.
+    pub fn shrink(&self) -> f64 {
+        if matches!(self.target, Target::Labels { .. }) { self.smoothing.shrink } else { 1.0 }
+    }
+
     fn loss_shape(&self) -> Shape {
         match self.reduction {
             Reduction::None => self.logits.shape().without(self.classes()),

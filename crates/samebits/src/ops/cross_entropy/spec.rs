@@ -59,8 +59,11 @@ pub(super) fn run<C: Float>(plan: &Plan, mut out: Outputs) -> Result<()> {
             }
         };
         let mass = sum(dense.iter().flatten().copied());
-        let distance =
-            sum(dense.iter().flatten().zip(&logits).map(|(&b, &x)| distance_term(x, b, row.max)));
+        let distance = sum(dense
+            .iter()
+            .flatten()
+            .zip(&logits)
+            .map(|(&b, &x)| distance_term(x, b, row.max, plan.shrink())));
         let target = match label {
             Some(label) => formulas::Target::label(
                 logits[label],

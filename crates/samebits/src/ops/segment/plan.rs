@@ -117,7 +117,7 @@ impl<'a> Plan<'a> {
         {
             bail!(
                 Index,
-                "id {id} is out of range for {segments} segments; expected {}",
+                "id {id} is out of range with num_segments {segments}; expected {}",
                 expected_range(segments)
             );
         }

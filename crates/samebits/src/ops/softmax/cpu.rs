@@ -6,7 +6,7 @@ use samebits_math::softmax::{self, Leaders, Row, term};
 use super::Form;
 use crate::cpu::panel::{
     Ahead, Band, FixedSum, Grid, LinesMut, Matrix, Panel, Passes, PerRow, Rounding, Sink, Split,
-    Sweep, Tile, TopTwo, Totals,
+    Sweep, Tile, TopTwo, Totals, products,
 };
 use crate::cpu::simd::{Backend, Compute, Unrolled, dispatch};
 use crate::tensor::AxisSet;
@@ -212,16 +212,4 @@ pub(super) fn backward<C: Compute>(
             });
         });
     });
-}
-
-/// The products of two panels, each rounded to the compute type.
-pub(in crate::ops) fn products<C: Compute>(
-    tile: &Tile,
-    a: &Panel<C>,
-    b: &Panel<C>,
-) -> Panel<'static, C> {
-    let sweep = Sweep::new(tile, [a, b], []);
-    Panel::build(tile.height(), tile.width(), |out| {
-        dispatch!(tile.cx(), simd => sweep.map(simd, out, #[inline(always)] |[a, b], []| a * b));
-    })
 }

@@ -219,8 +219,7 @@ fn run(cx: &Context, kept: Kept, input: &View, axes: AxisSet, out: ViewMut) -> R
     Ok(())
 }
 
-/// Sums floats over the axes along which `out` was broadcast to their shape, rounding once to the
-/// dtype of `out`.
+/// Sums floats over the axes along which `out` was broadcast to their shape.
 pub(super) fn unbroadcast(cx: &Context, input: &View, out: ViewMut) -> Result<()> {
     let (shape, kept) = (input.shape(), out.shape());
     let added = shape.rank() - kept.rank();

@@ -13,13 +13,13 @@ use super::groups::Groups;
 use super::running::{Extreme, Running};
 use super::terms::Source;
 use super::{by_rows, floats, sink};
-use crate::cpu::panel::{Grid, Matrix, Rounding, Sweep, Tile};
+use crate::cpu::panel::{Grid, Matrix, Rounding, Sweep, Tile, products};
 use crate::cpu::simd::{Compute, dispatch};
 use crate::cpu::{Buffer, Variant};
 use crate::ops::copy::Dense;
 use crate::ops::indices::Indices;
 use crate::ops::segment::plan::Plan;
-use crate::ops::softmax::cpu::products;
+
 use crate::{Context, OutOfRange, Result, SegmentGradients, SegmentOp, Value, View, ViewMut};
 
 pub(in crate::ops::segment) fn backward<C: Compute>(
@@ -146,13 +146,16 @@ fn dot_products<C: Compute>(
 /// One share per segment, and at least one: the upstream gradient over the count or its root.
 fn divided<C: Compute>(cx: &Context, plan: &Plan, upstream: &Matrix) -> Result<Buffer<C>> {
     let (segments, width) = (plan.segments, plan.width());
+    if width == 0 {
+        return Buffer::new(cx, 0);
+    }
     let mut counts = Buffer::filled(cx, segments + 1, 0u64)?;
     plan.ids.for_chunks(cx, 0..plan.ids.len(), |_, ids| {
         ids.iter().for_each(|&id| counts[(id as usize).min(segments)] += 1)
     });
     let mut shares = Buffer::<C>::new(cx, segments.max(1) * width)?;
     let rows = staged_terms::<C>(width);
-    cx.for_parts(shares[..segments * width].chunks_mut((rows * width).max(1)).enumerate(), |(part, shares)| {
+    cx.for_parts(shares[..segments * width].chunks_mut(rows * width).enumerate(), |(part, shares)| {
         upstream.copy_rows(cx, part * rows..part * rows + shares.len() / width, 0..width, shares);
         dispatch!(cx, _ => for (line, &count) in shares.chunks_exact_mut(width).zip(&counts[part * rows..]) {
             let divisor = if plan.op == SegmentOp::Mean { count as f64 } else { root(count) };

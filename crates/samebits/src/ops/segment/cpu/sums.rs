@@ -75,9 +75,14 @@ impl<C: Compute> Reducer<C> for Finish<C> {
             cx.note(Variant::SegmentExact);
             let members = batch.members(segment);
             for (column, result) in out.line(segment).iter_mut().enumerate() {
-                let sum: Exact<C> =
-                    members.clone().map(|member| batch.element(member, column)).collect();
-                *result = self.exact(sum, members.len());
+                let terms = members.clone().map(|member| batch.element(member, column));
+                // Most often only a few columns were uncertain, and an exact sum is slow to round.
+                let estimate =
+                    terms.clone().fold(Estimate::zero(), |sum, term| sum.plus(term.widen()));
+                *result = match self.settle(estimate, members.len()) {
+                    (sum, true) => sum,
+                    (_, false) => self.exact(terms.collect(), members.len()),
+                };
             }
         }
     }
