@@ -13,8 +13,6 @@ def as_array(
     """A list, a scalar, a subclass or an ill-formed array, as an array that the core can read."""
     if "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray):
         raise TypeError(f"{op}: {name} is a masked array; expected a plain one, as from .filled()")
-    if "jax" in sys.modules and isinstance(value, sys.modules["jax"].core.Tracer):
-        raise TypeError(f"{op}: {name} is being traced by JAX; expected an array with values")
     try:
         array = np.asarray(value)
     except ValueError as error:

@@ -13,17 +13,17 @@ Runner = Callable[[Call, tuple[Any, ...], Options], Any]
 
 def _run_numpy(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
     for array in arrays[1:]:
-        if array is not None and type(array) is not np.ndarray:
-            _refuse_tracked(call, array)
+        if array is None or type(array) is np.ndarray:
+            continue
+        # A NumPy constant may stand beside an argument that a framework is differentiating.
+        if "jax" in sys.modules and isinstance(array, sys.modules["jax"].core.Tracer):
+            return _runner_for(array)(call, arrays, options)
+        if getattr(array, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+            raise TypeError(
+                f"{call.name}: {call.op.arrays[0]} is not a PyTorch tensor, so the gradient of "
+                "another argument would be lost; expected a tensor"
+            )
     return call.run(*arrays, options)
-
-
-def _refuse_tracked(call: Call, array: Any) -> None:
-    if getattr(array, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
-        raise TypeError(
-            f"{call.name}: {call.op.arrays[0]} is not a PyTorch tensor, so the gradient of another "
-            "argument would be lost; expected a tensor"
-        )
 
 
 def _converting(convert: Callable[[Any, Any], Any]) -> Runner:
@@ -56,7 +56,7 @@ def _runner_for(first: Any) -> Runner:
         from . import _torch
 
         return _torch.run
-    if is_a("jax", "Array"):
+    if is_a("jax", "Array") or is_a("jax.core", "Tracer"):
         from . import _jax
 
         return _jax.run

@@ -65,7 +65,8 @@ def _any_traced(values: tuple[Any, ...]) -> bool:
 
 
 def _kind_of(array: Any) -> Any:
-    return jax.ShapeDtypeStruct(array.shape, array.dtype)
+    array = array if hasattr(array, "dtype") else np.asarray(array, float)
+    return jax.ShapeDtypeStruct(array.shape, jax.dtypes.canonicalize_dtype(array.dtype))
 
 
 def _stand_in(array: Any) -> Any:

@@ -18,7 +18,7 @@ class Op:
     arrays: tuple[str, ...]
     #: Called with the arrays and the options.
     forward: Callable[..., Any]
-    #: For each array that has one: called with the upstream gradient, what is saved and the options.
+    #: By array, if it has one. Called with the upstream gradient, what is saved and the options.
     gradients: Mapping[str, Callable[..., Any]]
     #: What the gradients need: the arrays, the result, or the first array's shape.
     saves: Literal["arrays", "result", "shape"]

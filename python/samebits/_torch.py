@@ -14,7 +14,7 @@ def run(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
         for array in arrays:
             if getattr(array, "requires_grad", False):
                 return _apply(call, options, *arrays)
-    # Dual tensors do not require a gradient. Autograd refuses them, where we would drop the tangent.
+    # Dual tensors do not require a gradient. Autograd refuses them; we would drop the tangent.
     if forward_ad._current_level >= 0:
         return _apply(call, options, *arrays)
     return call.run(*arrays, options)
@@ -37,10 +37,14 @@ class _Differentiable(torch.autograd.Function):
         else:
             result = call.run(*arrays, options)
 
-        saved = {"arrays": arrays, "result": (result,), "shape": (tuple(arrays[0].shape),)}[op.saves]
+        saved = {"arrays": arrays, "result": (result,), "shape": (tuple(arrays[0].shape),)}[
+            op.saves
+        ]
         ctx.save_for_backward(*(item if isinstance(item, torch.Tensor) else None for item in saved))
         # Autograd notices if a saved tensor is written. Anything else is copied.
-        ctx.others = [None if isinstance(item, torch.Tensor) else copy.deepcopy(item) for item in saved]
+        ctx.others = [
+            None if isinstance(item, torch.Tensor) else copy.deepcopy(item) for item in saved
+        ]
         return result
 
     @staticmethod
@@ -55,7 +59,9 @@ class _Differentiable(torch.autograd.Function):
             _Differentiable.expects_one = is_one = upstream.item() == 1
             ready = ready if is_one else None
 
-        saved = [other if own is None else own for own, other in zip(tensors, ctx.others, strict=True)]
+        saved = [
+            other if own is None else own for own, other in zip(tensors, ctx.others, strict=True)
+        ]
         results: list[Any] = [None, None]
         for index, gradient in enumerate(ctx.gradients):
             if gradient is None:

@@ -27,7 +27,11 @@ def _is_array(value: Any) -> bool:
         return isinstance(first, numbers.Number) and _is_regular(value)
     if isinstance(value, int):
         return -(2**63) <= value < 2**64
-    return isinstance(value, float | complex) or hasattr(value, "__dlpack__") or hasattr(value, "__array__")
+    return (
+        isinstance(value, float | complex | memoryview | range)
+        or hasattr(value, "__dlpack__")
+        or hasattr(value, "__array__")
+    )
 
 
 def _is_regular(numbers_: Any) -> bool:
@@ -135,7 +139,11 @@ def _verdicts(
         yield path, _compare_arrays(actual, expected, rule)
         return
     ours, theirs = _children(actual, depth), _children(expected, depth)
-    if ours is None or theirs is None or isinstance(actual, Mapping) != isinstance(expected, Mapping):
+    if (
+        ours is None
+        or theirs is None
+        or isinstance(actual, Mapping) != isinstance(expected, Mapping)
+    ):
         comparable = ours is theirs is None and not _is_array(actual) and not _is_array(expected)
         same = comparable and actual == expected
         yield path, "" if same else f"{_brief(actual)}, expected {_brief(expected)}"

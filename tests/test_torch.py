@@ -1,0 +1,140 @@
+"""PyTorch tensors and autograd."""
+
+import numpy as np
+import pytest
+import samebits as sb
+import torch
+from torch.autograd import forward_ad
+
+LABELS, IDS = torch.tensor([2, -100, 0, 3]), torch.tensor([2, 0, 2, 2])
+IMAGE = {"layout": "NHWC", "order": "CRD"}
+
+# Each takes two 4×4 matrices.
+FUNCTIONS = {
+    "softmax": lambda x, _: sb.softmax(x, 0),
+    "log_softmax": lambda x, _: sb.log_softmax(x),
+    "labels": lambda x, _: sb.cross_entropy(x, LABELS, weight=[1, 2, 3, 4], label_smoothing=0.2),
+    "rows": lambda x, _: sb.cross_entropy(x, LABELS.numpy(), reduction="none"),
+    "probabilities": lambda x, y: sb.cross_entropy(x, y.abs(), label_smoothing=0.1),
+    "broadcast": lambda x, y: sb.cross_entropy(x[0], y[:, :1].abs(), reduction="sum"),
+    "with_grad": lambda x, _: sb.cross_entropy_with_grad(x, LABELS)[0],
+    "sum": lambda x, _: sb.sum(x, 1),
+    "mean": lambda x, _: sb.mean(x, keepdims=True),
+    "space_to_depth": lambda x, _: sb.space_to_depth(x.view(1, 2, 4, 2), 2, **IMAGE),
+    "depth_to_space": lambda x, _: sb.depth_to_space(x.view(1, 1, 2, 8), 2, **IMAGE),
+    **{
+        f"segment_{op}": lambda x, y, op=op: sb.segment_reduce(x, IDS, op=op, weights=y[0])
+        for op in ["sum", "mean", "sqrt_n", "min", "max", "prod"]
+    },
+}
+
+
+def inputs():
+    generator = torch.Generator().manual_seed(0)
+    return [
+        torch.randn(4, 4, dtype=torch.float64, generator=generator).requires_grad_() for _ in "xy"
+    ]
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_gradcheck(name):
+    assert torch.autograd.gradcheck(FUNCTIONS[name], inputs())
+
+
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if "depth" not in name])
+def test_a_second_derivative_raises_even_beside_other_terms(name):
+    x, y = inputs()
+    result = FUNCTIONS[name](x, y)
+    loss = result.square().sum() if name in ("sum", "mean") else result.sum()
+    (gradient,) = torch.autograd.grad(loss, x, create_graph=True)
+    with pytest.raises(NotImplementedError, match="no second derivative"):
+        (gradient.square().sum() + x.sum()).backward()
+
+
+def test_what_has_no_gradient_raises():
+    x, y = inputs()
+    with pytest.raises(NotImplementedError, match="no second derivative"):
+        sb.cross_entropy_with_grad(x, LABELS)[1].sum().backward()
+    with pytest.raises(ValueError, match="weight has no gradient"):
+        sb.cross_entropy(x, LABELS, weight=y[0])
+    with pytest.raises(TypeError, match="gradient of another argument would be lost"):
+        sb.cross_entropy(x.detach().numpy(), y)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
+        sb.softmax(forward_ad.make_dual(x.detach(), y.detach()))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+def test_a_gradient_is_the_same_whether_or_not_the_forward_pass_made_it(dtype):
+    x = inputs()[0].detach().to(dtype).requires_grad_()
+    seen = {}
+    for scale in [1, 1, 3, 3, 1, 1]:
+        loss = sb.cross_entropy(x, LABELS) * scale
+        for _ in range(2):
+            x.grad = None
+            loss.backward(retain_graph=True)
+            sb.assert_same(x.grad, seen.setdefault(scale, x.grad.clone()))
+            x.grad.zero_()
+    sb.assert_same(seen[1], sb.cross_entropy_with_grad(x.detach(), LABELS)[1])
+    assert not sb.compare(seen[1], seen[3])
+
+
+def test_backward_allocates_one_gradient():
+    x = torch.zeros(64, 4096, requires_grad=True)
+    labels = torch.zeros(64, dtype=torch.int64)
+    sb.cross_entropy(x, labels).backward()
+    x.grad = None
+    with torch.profiler.profile(profile_memory=True) as profile:
+        sb.cross_entropy(x, labels).backward()
+    large = [event for event in profile.events() if event.self_cpu_memory_usage >= x.nbytes]
+    assert len(large) == 1
+
+
+def test_writing_an_input_before_backward_is_noticed_or_harmless():
+    x = inputs()[0] * 1
+    loss = sb.cross_entropy(x, LABELS)
+    x.add_(1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+    x, labels = inputs()[0], LABELS.numpy().copy()
+    losses = sb.cross_entropy(x, labels, reduction="none")
+    labels[:] = 1
+    expected = sb.cross_entropy_with_grad(x.detach(), LABELS, reduction="none")[1]
+    sb.assert_same(torch.autograd.grad(losses.sum(), x)[0], expected)
+
+
+def test_results_are_ordinary_tensors():
+    x = inputs()[0]
+    sb.sum(x, 0).mul_(2).sum().backward()
+    sb.assert_same(x.grad, torch.full_like(x, 2))
+    plain = x.detach().clone()
+    assert sb.softmax(plain).resize_(100).shape == (100,)
+    assert plain.resize_(100).shape == (100,) and plain._version == 1
+    with torch.inference_mode():
+        assert not sb.softmax(x).requires_grad
+    with torch.device("meta"):
+        assert sb.sum(x).device.type == "cpu"
+    assert sb.softmax(torch.zeros(0, 3)).shape == (0, 3)
+
+
+def test_lazy_signs_are_resolved():
+    z = torch.tensor([1 + 2j, 3 - 4j])
+    sb.assert_same(z.conj(), np.complex64([1 - 2j, 3 + 4j]))
+    assert z.conj().imag.is_neg() and sb.sum(z.conj().imag).item() == 2
+
+
+def test_tensors_without_plain_host_memory_are_refused():
+    for tensor in [torch.zeros(3, device="meta"), torch.eye(3).to_sparse()]:
+        with pytest.raises(ValueError, match="softmax: x "):
+            sb.softmax(tensor)
+
+
+def test_a_compiled_function_gives_the_same_bits():
+    def step(x):
+        return sb.cross_entropy(x * 2, LABELS) + sb.sum(x)
+
+    x = inputs()[0]
+    eager, compiled = step(x), torch.compile(step, backend="eager")(x)
+    sb.assert_same(
+        [compiled, torch.autograd.grad(compiled, x)], [eager, torch.autograd.grad(eager, x)]
+    )
