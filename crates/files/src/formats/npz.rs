@@ -30,8 +30,10 @@ fn list(file: &Bytes, _: &str) -> Result<Vec<Entry>, Cause> {
     let mut archive = ZipArchive::new(Cursor::new(&**file)).map_err(damaged)?;
     ensure!(!archive.has_duplicate_names(), "two members have one name; expected each name once");
     let (mut entries, mut has_arrays) = (Vec::new(), false);
+    let mut headers = Vec::new();
     for index in 0..archive.len() {
         let found = archive.by_index_raw(index).map_err(damaged)?;
+        headers.push([found.central_header_start(), found.header_start()]);
         if found.is_dir() {
             continue;
         }
@@ -58,7 +60,45 @@ fn list(file: &Bytes, _: &str) -> Result<Vec<Entry>, Cause> {
     // Members that share their bytes let a small file inflate without bound.
     let overlap = archive.has_overlapping_files().map_err(damaged)?;
     ensure!(!overlap, "members of the zip archive overlap; expected each to have its own bytes");
+    check_directory(file, archive.central_directory_start(), &headers)?;
     Ok(entries)
+}
+
+/// Checks that the directory at `start` neither hides nor renames a member. No checksum covers it,
+/// and `ZipArchive` trusts its count and its names. `headers` has, for each member, where its
+/// directory entry and its own header are.
+fn check_directory(file: &Bytes, start: u64, headers: &[[u64; 2]]) -> Result<(), Cause> {
+    let part = |start, length| file.part("the zip archive", start, length);
+    let number = |start, width| {
+        let bytes = part(start, width)?;
+        Ok::<_, Cause>(bytes.iter().rev().fold(0, |high, &byte| high << 8 | u64::from(byte)))
+    };
+    let mut end = start;
+    for &[entry, header] in headers {
+        // An entry is 46 bytes, then a name, extra fields and a comment, whose lengths it gives.
+        let listed = part(entry + 46, number(entry + 28, 2)?)?;
+        end = entry + 46 + listed.len() as u64 + number(entry + 30, 2)? + number(entry + 32, 2)?;
+        // A member's header is 30 bytes, then the name.
+        let own = part(header + 30, number(header + 26, 2)?)?;
+        ensure!(
+            *listed == *own,
+            "the zip directory lists {}; expected {}, as the member names itself",
+            quoted(&String::from_utf8_lossy(&listed)),
+            quoted(&String::from_utf8_lossy(&own))
+        );
+    }
+    // The end record, plain or zip64, follows the last entry and states the directory's size.
+    let stated = match &*part(end, 4)? {
+        b"PK\x05\x06" => Some(number(end + 12, 4)?),
+        b"PK\x06\x06" => Some(number(end + 40, 8)?),
+        _ => None,
+    };
+    ensure!(
+        stated.is_some_and(|size| start.checked_add(size) == Some(end)),
+        "the zip directory's count of entries is {}; expected entries that fill its stated size",
+        headers.len()
+    );
+    Ok(())
 }
 
 /// One file in the archive, as the archive's directory describes it.

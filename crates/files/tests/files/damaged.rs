@@ -125,6 +125,25 @@ fn npz_members_must_have_their_own_names_and_bytes() {
 }
 
 #[test]
+fn a_npz_directory_may_not_hide_or_rename_members() {
+    let member = npy("()", 4);
+    let archive = || zipped(Stored, &[("a.npy", &member), ("b.npy", &member)]);
+    // The 22 bytes of the end record hold two counts from byte 8, then the directory's size.
+    let ending = |field: usize, value: &[u8]| {
+        let mut archive = archive();
+        let at = archive.len() - 22 + field;
+        archive[at..][..value.len()].copy_from_slice(value);
+        archive
+    };
+    assert_eq!(read_all(&ending(8, &[2, 0, 2, 0])).unwrap().len(), 2);
+    refuses(&ending(8, &[1, 0, 1, 0]), "count of entries is 1; expected entries that fill");
+    refuses(&ending(8, &[0; 4]), "count of entries is 0");
+    refuses(&ending(12, &[51]), "zip archive is cut short or damaged");
+    refuses(&stating(archive(), NAME, b"z"), "lists \"z.npy\"; expected \"b.npy\"");
+    refuses(&stating(archive(), NAME, b"b.np/"), "lists \"b.np/\"");
+}
+
+#[test]
 fn a_safetensors_header_must_be_whole_json() {
     refuses(&[&u64::MAX.to_le_bytes()[..], b"{}"].concat(), "header is cut short");
     refuses(&safetensors("{} x", 0), "trailing characters");
