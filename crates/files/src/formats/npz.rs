@@ -55,6 +55,11 @@ fn list(file: &Bytes, _: &str) -> Result<Vec<Entry>, Cause> {
         entries.push(Entry { name, read: Box::new(move || member.read()) });
     }
     if let Some(first) = entries.first().filter(|_| !has_arrays) {
+        ensure!(
+            !entries.iter().any(|entry| entry.name.ends_with("/data.pkl")),
+            "this is a PyTorch pickle, which is never run; save the tensors as safetensors, with \
+             `safetensors.torch.save_file`"
+        );
         bail!("the zip archive holds {}; expected .npy members", quoted(&first.name));
     }
     // Members that share their bytes let a small file inflate without bound.

@@ -60,7 +60,9 @@ fn things_that_are_not_tensor_files_are_named_for_what_they_are() {
     refuses(b"", "the file is empty");
     refuses(b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull");
     refuses(b"<html>\n\x1b", "starts with \"<html>\\n\\x1b\"; expected the content of .npy or");
-    refuses(&zipped(Stored, &[("model/data.pkl", b".")]), "\"model/data.pkl\"; expected .npy");
+    refuses(&zipped(Stored, &[("notes.txt", b".")]), "\"notes.txt\"; expected .npy");
+    let pickle = zipped(Stored, &[("model/version", b"3"), ("model/data.pkl", b".")]);
+    refuses(&pickle, "a PyTorch pickle, which is never run; save the tensors as safetensors");
     let folder = tempfile::tempdir().unwrap();
     assert_refused(TensorFile::open(folder.path()), "is a directory");
     assert_refused(TensorFile::open(folder.path().join("absent.npy")), "os error 2");
