@@ -68,7 +68,7 @@ impl Destination {
     }
 }
 
-/// Where a path leads once links are followed, so that writing keeps the links.
+/// Where a path leads once symbolic links are followed, so that writing keeps the links.
 struct Target {
     file: PathBuf,
     /// Those of the file that is there now.
@@ -86,6 +86,11 @@ impl Target {
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 let target = Self { file: path.to_owned(), permissions: None };
+                // A dangling link names the file to create. A loop of links is not `NotFound`, so
+                // this ends.
+                if let Ok(next) = fs::read_link(path) {
+                    return Self::resolve(&target.directory().join(next));
+                }
                 if !target.directory().is_dir() {
                     bail!("there is no directory {}", target.directory().display());
                 }

@@ -93,6 +93,27 @@ fn writing_keeps_links_and_permissions_and_gives_new_files_ordinary_ones() {
 }
 
 #[test]
+#[cfg(unix)]
+fn writing_through_a_dangling_link_creates_the_file_that_it_names() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name| folder.path().join(name);
+    let link = |name, to| std::os::unix::fs::symlink(to, at(name)).unwrap();
+    let write = |name| Destination::new(at(name))?.write(&small());
+
+    fs::create_dir(at("inner")).unwrap();
+    link("first.npy", "inner/second.npy");
+    link("inner/second.npy", "new.npy");
+    write("first.npy").unwrap();
+    assert!(at("first.npy").is_symlink() && at("inner/second.npy").is_symlink());
+    assert_eq!(fs::read(at("inner/new.npy")).unwrap(), written("npy", &small()).unwrap());
+
+    link("lost.npy", "absent/new.npy");
+    assert_refused(write("lost.npy"), "there is no directory");
+    link("loop.npy", "loop.npy");
+    assert_refused(write("loop.npy"), "os error");
+}
+
+#[test]
 #[ignore = "writes 4 GB"]
 fn a_npz_member_may_exceed_4_gb() {
     let folder = tempfile::tempdir().unwrap();
