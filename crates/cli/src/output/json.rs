@@ -1,6 +1,6 @@
 //! Each report as JSON.
 
-use samebits::{Comparison, Isa, NUMERICS_VERSION, Sample, Shape};
+use samebits::{Comparison, Isa, NUMERICS_VERSION, Rule, Sample, Shape};
 use serde_json::{Value, json};
 
 use super::Json;
@@ -38,7 +38,7 @@ impl Json for Differences {
             "ok": self.status() == Status::Success,
             "a": self.inputs[0].to_string(),
             "b": self.inputs[1].to_string(),
-            "rule": self.rule.to_string(),
+            "rule": rule(self.rule),
             "differing": self.differing(),
             "tensors": array(&self.tensors, |(name, found)| {
                 merged(json!({ "name": name }), finding(found))
@@ -77,6 +77,16 @@ fn summary(tensor: &Summary) -> Value {
         "fingerprint": tensor.fingerprint.to_string(),
         "value": tensor.value.map(element),
     })
+}
+
+fn rule(rule: Rule) -> Value {
+    match rule {
+        Rule::Bytes => json!({ "name": "bytes" }),
+        Rule::Bits => json!({ "name": "bits" }),
+        Rule::Ulp { ulps } => json!({ "name": "ulp", "ulps": ulps }),
+        Rule::Allclose { rtol, atol } => json!({ "name": "allclose", "rtol": rtol, "atol": atol }),
+        Rule::Xla { tolerance } => json!({ "name": "xla", "tolerance": tolerance }),
+    }
 }
 
 fn finding(finding: &Finding) -> Value {

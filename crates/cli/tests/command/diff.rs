@@ -65,6 +65,22 @@ fn json_has_every_tensor_and_is_valid_with_nan_and_infinity() {
 }
 
 #[test]
+fn json_gives_the_rule_as_a_name_and_limits() {
+    let folder = unlike();
+    for (rule, expected) in [
+        ("bits", json!({ "name": "bits" })),
+        ("bytes", json!({ "name": "bytes" })),
+        ("ulp --ulps 4", json!({ "name": "ulp", "ulps": 4 })),
+        ("allclose", json!({ "name": "allclose", "rtol": null, "atol": 0.0 })),
+        ("allclose --rtol 0.5 --atol 2", json!({ "name": "allclose", "rtol": 0.5, "atol": 2.0 })),
+        ("xla", json!({ "name": "xla", "tolerance": 0.1 })),
+    ] {
+        let report = folder.run(&format!("diff a.npz a.npz --json --rule {rule}")).json(0);
+        assert_eq!(report["rule"], expected);
+    }
+}
+
+#[test]
 fn each_rule_and_limit_decides_the_exit_status() {
     let folder = unlike();
     for (name, rule, status) in [
