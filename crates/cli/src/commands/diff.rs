@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use clap::builder::PossibleValuesParser;
-use samebits::{Comparison, Rule, Shape, View};
+use samebits::{Comparison, Rule, Shape, Value, View};
 
 use super::Report;
 use crate::input::{Input, Selection};
@@ -62,8 +62,8 @@ pub struct Differences {
 /// How the tensors of one name compare.
 pub enum Finding {
     Same(Shape, Comparison),
-    /// Some elements fail the rule.
-    Values(Shape, Comparison),
+    /// Some elements fail the rule. The list has an item for each sample.
+    Values(Shape, Comparison, Vec<NanBits>),
     /// The dtypes differ, under a rule that wants one.
     DTypes(Shape, Comparison),
     Shapes([Shape; 2]),
@@ -72,6 +72,9 @@ pub enum Finding {
     /// One of the two cannot be read.
     Unreadable,
 }
+
+/// The bits of a sample's two elements in hex, if both hold a NaN: NaNs all print alike.
+pub type NanBits = Option<[String; 2]>;
 
 impl Command {
     pub fn run(&self) -> Result<Differences> {
@@ -116,8 +119,37 @@ fn compare(a: &View, b: &View, rule: Rule) -> Result<Finding> {
     Ok(match comparison.ok {
         true => Finding::Same(shape, comparison),
         false if wants_one_dtype && a.dtype() != b.dtype() => Finding::DTypes(shape, comparison),
-        false => Finding::Values(shape, comparison),
+        false => {
+            let bits = comparison.samples.iter().map(|sample| {
+                let nans = rule == Rule::Bytes && is_nan(sample.actual) && is_nan(sample.expected);
+                let at = &sample.coordinates;
+                nans.then(|| Ok([hex(a, at)?, hex(b, at)?])).transpose()
+            });
+            let bits = bits.collect::<Result<_>>()?;
+            Finding::Values(shape, comparison, bits)
+        }
     })
+}
+
+fn is_nan(value: Value) -> bool {
+    match value {
+        Value::Float(real) => real.is_nan(),
+        Value::Complex(real, imaginary) => real.is_nan() || imaginary.is_nan(),
+        Value::Bool(_) | Value::Int(_) => false,
+    }
+}
+
+/// The bits of one element. They come from the tensor, since widening to a `Value` can alter a NaN.
+fn hex(tensor: &View, coordinates: &[usize]) -> Result<String> {
+    let mut element = tensor.clone();
+    for (axis, &at) in (0..).zip(coordinates) {
+        element = element.slice(axis, at..at + 1, 1)?;
+    }
+    let bytes = element.contiguous_bytes().expect("one element is contiguous");
+    let parts = bytes.chunks(tensor.dtype().component().size()).map(|part| {
+        format!("0x{}", part.iter().rev().map(|byte| format!("{byte:02x}")).collect::<String>())
+    });
+    Ok(parts.collect::<Vec<_>>().join(","))
 }
 
 impl Differences {

@@ -92,7 +92,7 @@ fn rule(rule: Rule) -> Value {
 fn finding(finding: &Finding) -> Value {
     match finding {
         Finding::Same(shape, found) => comparison("same", shape, found),
-        Finding::Values(shape, found) => comparison("values_differ", shape, found),
+        Finding::Values(shape, found, _) => comparison("values_differ", shape, found),
         Finding::DTypes(shape, found) => comparison("dtypes_differ", shape, found),
         Finding::Shapes([a, b]) => json!({ "status": "shapes_differ", "shapes": [**a, **b] }),
         Finding::OnlyInA => json!({ "status": "only_in_a" }),

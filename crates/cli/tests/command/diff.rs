@@ -1,6 +1,6 @@
 //! `samebits diff`.
 
-use samebits::View;
+use samebits::{DType, View};
 use serde_json::json;
 
 use crate::{Folder, view};
@@ -97,6 +97,21 @@ fn each_rule_and_limit_decides_the_exit_status() {
         ("turned", "xla", 1),
     ] {
         folder.run(&format!("diff a.npz:{name} b.safetensors:{name} --rule {rule}")).text(status);
+    }
+}
+
+#[test]
+fn nans_that_differ_show_their_bits() {
+    let folder = Folder::new();
+    // The second is a signalling NaN, whose bits a conversion changes.
+    for (file, nan) in [("a.npz", 0x7fc0_0000u32), ("b.npz", 0xff80_0001)] {
+        let bytes = [0, 0, nan, 0].map(u32::to_le_bytes).concat();
+        let of = |dtype, shape| View::from_bytes(&bytes, dtype, shape).unwrap();
+        folder.save(file, &[("real", of(DType::F32, &[2, 2])), ("complex", of(DType::C64, &[2]))]);
+    }
+    let printed = folder.run("diff a.npz b.npz --rule bytes").text(1);
+    for words in ["NaN (0x7fc00000)", "NaN (0xff800001)\n", "NaN+0.0j (0xff800001,0x00000000)\n"] {
+        assert!(printed.contains(words), "{printed}");
     }
 }
 

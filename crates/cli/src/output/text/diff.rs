@@ -5,7 +5,7 @@ use samebits::{Comparison, Sample};
 use super::table::{BAD, Cell, GOOD, HEADING, cell, table};
 use super::{Text, counted, paragraphs};
 use crate::commands::Report;
-use crate::commands::diff::{Differences, Finding};
+use crate::commands::diff::{Differences, Finding, NanBits};
 
 /// The rows that one tensor may take. JSON has all of its samples.
 const SAMPLES: usize = 3;
@@ -21,14 +21,14 @@ impl Differences {
     fn values(&self) -> String {
         let mut rows = Vec::new();
         for (name, finding) in &self.tensors {
-            let Finding::Values(shape, found) = finding else { continue };
+            let Finding::Values(shape, found, bits) = finding else { continue };
             let dtypes = match found.dtypes {
                 [a, b] if a == b => cell(a),
                 [a, b] => cell(format!("{a}/{b}")),
             };
             let mut lead = [vec![cell(name), dtypes, cell(shape)], statistics(found)].concat();
-            for first in found.samples.iter().take(SAMPLES) {
-                rows.push([lead.clone(), sample(first, found)].concat());
+            for (first, bits) in found.samples.iter().zip(bits).take(SAMPLES) {
+                rows.push([lead.clone(), sample(first, bits, found)].concat());
                 lead.fill(Cell::default());
             }
         }
@@ -81,9 +81,15 @@ fn statistics(found: &Comparison) -> Vec<Cell> {
     [count, ulps, error(found.max_abs), error(found.max_rel)].map(|text| cell(text).right()).into()
 }
 
-fn sample(Sample { coordinates, actual, expected }: &Sample, found: &Comparison) -> Vec<Cell> {
-    let [a, b] = found.dtypes;
-    vec![cell(format!("{coordinates:?}")), cell(actual.of(a)).right(), cell(expected.of(b)).right()]
+fn sample(sample: &Sample, bits: &NanBits, found: &Comparison) -> Vec<Cell> {
+    let (Sample { coordinates, actual, expected }, [a, b]) = (sample, found.dtypes);
+    let [a, b] = match bits {
+        Some([in_a, in_b]) => {
+            [format!("{} ({in_a})", actual.of(a)), format!("{} ({in_b})", expected.of(b))]
+        }
+        None => [actual.of(a).to_string(), expected.of(b).to_string()],
+    };
+    vec![cell(format!("{coordinates:?}")), cell(a).right(), cell(b).right()]
 }
 
 fn error(size: f64) -> String {
