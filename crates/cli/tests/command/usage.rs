@@ -17,6 +17,12 @@ fn help_goes_to_standard_output_without_colours_in_a_pipe() {
 }
 
 #[test]
+fn the_help_of_softmax_warns_of_its_default_gradient() {
+    let printed = Folder::new().run("op softmax --help").text(0);
+    assert!(printed.contains("mathematically zero"), "{printed}");
+}
+
+#[test]
 fn a_usage_error_is_one_line_that_names_the_value_and_what_was_expected() {
     let folder = Folder::new();
     for (arguments, words) in [

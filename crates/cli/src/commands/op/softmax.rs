@@ -7,6 +7,9 @@ use crate::{Result, values};
 const AFTER_HELP: &str = "\
 The result is named output. --grad adds grad, for x.
 
+With the default upstream gradient of ones, the gradient of softmax (not of log-softmax) is
+mathematically zero, since its outputs sum to 1. Give another with --upstream.
+
 Examples:
   samebits op softmax logits.npy -o probabilities.npy
   samebits op log-softmax logits.npy --axis 0 --grad --upstream dy.npy -o out.npz";
