@@ -222,7 +222,7 @@ fn bad_inputs_are_one_line_and_no_output() {
         ("cross-entropy x.npy y.npz:long --axis 1", "[3]"),
         ("cross-entropy x.npy y.npz", "FILE:TENSOR to choose; the file has \"bad\", \"long\""),
         ("cross-entropy x.npy y.npz:good", "no tensor is named \"good\""),
-        ("segment-reduce x.npy y.npz:bad --num-segments 2", "out of range for 2 segments"),
+        ("segment-reduce x.npy y.npz:bad --num-segments 2", "id 3 at row 1 is out of range"),
         ("sum y.npz:bad --grad", "--grad is given, but the result is i64"),
         ("sum x.npy --upstream x.npy", "--upstream is given without --grad"),
         ("sum x.npy --grad --upstream x.npy", "upstream has shape [2, 3]"),
