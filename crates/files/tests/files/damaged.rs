@@ -60,7 +60,9 @@ fn things_that_are_not_tensor_files_are_named_for_what_they_are() {
     refuses(b"", "the file is empty");
     refuses(b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull");
     refuses(b"<html>\n\x1b", "starts with \"<html>\\n\\x1b\"; expected the content of .npy or");
-    refuses(&zipped(Stored, &[("model/data.pkl", b".")]), "\"model/data.pkl\"; expected .npy");
+    refuses(&zipped(Stored, &[("notes.txt", b".")]), "\"notes.txt\"; expected .npy");
+    let pickle = zipped(Stored, &[("model/version", b"3"), ("model/data.pkl", b".")]);
+    refuses(&pickle, "a PyTorch pickle, which is never run; save the tensors as safetensors");
     let folder = tempfile::tempdir().unwrap();
     assert_refused(TensorFile::open(folder.path()), "is a directory");
     assert_refused(TensorFile::open(folder.path().join("absent.npy")), "os error 2");
@@ -122,6 +124,25 @@ fn npz_members_must_have_their_own_names_and_bytes() {
     refuses(&stating(pair("b.npy"), NAME, b"a"), "two members have one name");
     refuses(&pair("a"), "two tensors are named \"a\"");
     refuses(&stating(pair("b.npy"), START, &[0; 4]), "overlap");
+}
+
+#[test]
+fn a_npz_directory_may_not_hide_or_rename_members() {
+    let member = npy("()", 4);
+    let archive = || zipped(Stored, &[("a.npy", &member), ("b.npy", &member)]);
+    // The 22 bytes of the end record hold two counts from byte 8, then the directory's size.
+    let ending = |field: usize, value: &[u8]| {
+        let mut archive = archive();
+        let at = archive.len() - 22 + field;
+        archive[at..][..value.len()].copy_from_slice(value);
+        archive
+    };
+    assert_eq!(read_all(&ending(8, &[2, 0, 2, 0])).unwrap().len(), 2);
+    refuses(&ending(8, &[1, 0, 1, 0]), "count of entries is 1; expected entries that fill");
+    refuses(&ending(8, &[0; 4]), "count of entries is 0");
+    refuses(&ending(12, &[51]), "zip archive is cut short or damaged");
+    refuses(&stating(archive(), NAME, b"z"), "lists \"z.npy\"; expected \"b.npy\"");
+    refuses(&stating(archive(), NAME, b"b.np/"), "lists \"b.np/\"");
 }
 
 #[test]
