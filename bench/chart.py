@@ -51,7 +51,7 @@ def _figure(bars: dict[str, float]) -> Figure:
         axes.barh(y, speed_up - 1, left=1, height=0.66, color=WIN if won else LOSS)
         axes.text(-0.42 / 0.54, y, name, va="center", transform=axes.get_yaxis_transform())
         axes.annotate(
-            f"{speed_up:.1f}×" if won else f"{1 / speed_up:.1f}× slower",
+            _times(speed_up) if won else f"{_times(1 / speed_up)} slower",
             (speed_up, y),
             xytext=(4 if won else -4, 0),
             textcoords="offset points",
@@ -59,3 +59,7 @@ def _figure(bars: dict[str, float]) -> Figure:
             va="center",
         )
     return figure
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.0f}×" if ratio >= 10 else f"{ratio:.2f}×" if ratio < 1.1 else f"{ratio:.1f}×"

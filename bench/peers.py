@@ -13,7 +13,7 @@ from memory import peak_bytes
 from results import Result, memory_table, time_table
 from rows import ROWS, Row
 from timing import medians
-from work import COPY, Form, Work
+from work import COPY, TENSORFLOW, Form, Work
 
 Library = Callable[[Work], Iterable[Form]]
 
@@ -22,6 +22,9 @@ LEGEND = """\
 Times include allocating the outputs, and a peer is credited with the fastest of its forms.
 "Compiled" is torch.compile. The speed-up is over the fastest peer, for samebits on NumPy arrays /
 on PyTorch tensors; below 1× is a loss."""
+MEMORY_LEGEND = """\
+The growth in resident memory, outputs included, after emptying the caches that can be emptied.
+TensorFlow is left out, as its allocator keeps all that it takes. JAX's figures can be too low."""
 
 
 def main() -> None:
@@ -45,7 +48,7 @@ def main() -> None:
 
     print(f"\n{time_table(results)}\n\n{LEGEND}")
     if any(result.peak_bytes for result in results):
-        print(f"\n{memory_table(results)}")
+        print(f"\n{memory_table(results)}\n\n{MEMORY_LEGEND}")
     elif any(row.large for row in rows):
         print("\nPeak memory is not shown, as it needs Linux's /proc/self/clear_refs.")
     if options.chart:
@@ -82,7 +85,8 @@ def measure(row: Row, libraries: Sequence[Library], rounds: int) -> Result:
         if form.side in seconds:
             continue
         seconds[form.side] = time
-        if row.large and form.side != COPY and (peak := peak_bytes(form.call)) is not None:
+        weighed = row.large and form.side not in (COPY, TENSORFLOW)
+        if weighed and (peak := peak_bytes(form.call)) is not None:
             peaks[form.side] = peak
     return Result(row, seconds, peaks)
 

@@ -99,7 +99,8 @@ def _segments(name: Any, count: int, sort: bool = False) -> tuple[str, Op]:
         def theirs(x: Tensor) -> Tensor:
             if name == "sum":
                 return x.new_zeros(shape).index_add_(0, ids, x)
-            return x.new_zeros(shape).scatter_reduce_(0, index, x, reduce, include_self=False)
+            empty = x.new_full(shape, int(name == "prod"))
+            return empty.scatter_reduce_(0, index, x, reduce, include_self=False)
 
         return lambda x: sb.segment_reduce(x, ids, count, name), theirs
 
