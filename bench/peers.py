@@ -49,7 +49,7 @@ def main() -> None:
     print(f"\n{time_table(results)}\n\n{LEGEND}")
     if any(result.peak_bytes for result in results):
         print(f"\n{memory_table(results)}\n\n{MEMORY_LEGEND}")
-    elif any(row.large for row in rows):
+    elif any(result.row.large and result.seconds for result in results):
         print("\nPeak memory is not shown, as it needs Linux's /proc/self/clear_refs.")
     if options.chart:
         # Only the chart needs matplotlib.
