@@ -32,7 +32,8 @@ def test_importing_and_calling_loads_no_framework():
 
 
 def test_the_environment_sets_threads_and_isa_but_not_bits():
-    code = "print(sb.get_isa(), sb.get_num_threads(), sb.fingerprint(sb.softmax(np.arange(9e4) / 9e3)))"
+    code = "print(sb.get_isa(), sb.get_num_threads(), end=' ')\n"
+    code += "print(sb.fingerprint(sb.softmax(np.arange(9e4) / 9e3)))"
     expected = sb.fingerprint(sb.softmax(np.arange(9e4) / 9e3))
     assert python(code, SAMEBITS_ISA="scalar", SAMEBITS_THREADS="3") == f"scalar 3 {expected}"
 
@@ -79,6 +80,21 @@ loader = torch.utils.data.DataLoader(range(6), **options)
 print(set(loader) == {before})
 """
     assert python(code) == "True"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_plain_fork_does_not_use_the_threads_of_pytorch():
+    code = """
+import os, signal, torch
+sb.set_num_threads(2), torch.set_num_threads(2)
+x = torch.randn(500, 1000)
+before = sb.fingerprint(sb.softmax(x))
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(sb.fingerprint(sb.softmax(x)) != before)
+print(os.wait()[1])
+"""
+    assert python(code) == "0"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")

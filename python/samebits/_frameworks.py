@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _torch_threads
 from ._ops import Call, Options
 
 Runner = Callable[[Call, tuple[Any, ...], Options], Any]
@@ -55,6 +56,7 @@ def _runner_for(first: Any) -> Runner:
     if is_a("torch", "Tensor"):
         from . import _torch
 
+        _torch_threads.borrow(sys.modules["torch"]._C.__file__)
         return _torch.run
     if is_a("jax", "Array") or is_a("jax.core", "Tracer"):
         from . import _jax

@@ -58,6 +58,18 @@ pub fn distance_term<V: Lanes>(logit: V, dense: V, max: V, shrink: f64) -> V {
     weighted(dense * V::splat(shrink), max - logit)
 }
 
+/// A class's `b[c]`, unless its logit alone is the largest.
+#[inline(always)]
+pub fn other_term<V: Lanes>(logit: V, dense: V, pivot: V) -> V {
+    V::select(pivot.is_lt(logit), V::splat(0.0), dense)
+}
+
+/// Whether a row with this [`Row::rest`] has a probability above one half.
+#[inline(always)]
+pub fn is_confident<W: Lanes>(rest: W) -> W::Mask {
+    rest.is_lt(W::splat(1.0))
+}
+
 /// A row's coefficients.
 #[derive(Clone, Copy)]
 pub struct Target<V: Lanes> {
@@ -116,16 +128,21 @@ impl<V: Lanes> Target<V> {
         row.scaled(upstream.widen() * self.mass())
     }
 
-    /// The parameters of [`dense_gradient`].
+    /// The parameters of [`dense_gradient`]. For probabilities, `others` is the exact sum of each
+    /// class's [`other_term`]; it is read only in rows that [are confident](is_confident).
     #[inline(always)]
-    pub fn dense_parameters(self, row: Row<V>, upstream: V) -> [V; 5] {
-        let factor = upstream.widen() * self.mass();
-        // A probability above one half is held as 1 less the rest, which keeps a tiny rest.
-        let confident = row.rest.is_lt(V::Wide::splat(1.0));
-        let whole = V::Wide::select(confident, factor, V::Wide::splat(0.0));
-        let part = factor * V::Wide::select(confident, -(row.rest * row.top), row.top);
-        let [pivot, _, scale] = row.scaled(factor);
-        [pivot, V::narrow(whole), V::narrow(part), scale, V::narrow(upstream.widen() * self.share)]
+    pub fn dense_parameters(self, row: Row<V>, upstream: V, others: Option<V>) -> [V; 5] {
+        let (upstream, zero) = (upstream.widen(), V::Wide::splat(0.0));
+        let [pivot, _, scale] = row.scaled(upstream * self.mass());
+        let (mut top, mut top_share) = (self.mass() * row.top, self.share);
+        if let Some(others) = others {
+            // `A p - a` is then `(A - a) - A (1 - p)`, of which both parts may be tiny.
+            let by_rest = others.widen() - self.mass() * (row.rest * row.top);
+            top = V::Wide::select(is_confident(row.rest), by_rest, top);
+            top_share = V::Wide::select(is_confident(row.rest), zero, top_share);
+        }
+        let share = V::narrow(upstream * self.share);
+        [pivot, V::narrow(upstream * top), V::narrow(upstream * top_share), scale, share]
     }
 
     /// The gradient of the label's logit.
@@ -137,7 +154,7 @@ impl<V: Lanes> Target<V> {
         let direct = self.mass() * V::Wide::select(is_top, row.top, other) - coefficient;
         let elsewhere = self.share * (self.dense_mass - self.label_weight);
         let by_rest = elsewhere - self.mass() * (row.rest * row.top);
-        let confident = is_top & row.rest.is_lt(V::Wide::splat(1.0));
+        let confident = is_top & is_confident(row.rest);
         V::narrow(upstream.widen() * V::Wide::select(confident, by_rest, direct)).canonical()
     }
 }
@@ -146,9 +163,10 @@ impl<V: Lanes> Target<V> {
 /// [`Target::dense_parameters`].
 #[inline(always)]
 pub fn dense_gradient<V: Lanes>(logit: V, term: V, dense: V, parameters: [V; 5]) -> V {
-    let [pivot, whole, part, scale, share] = parameters;
-    let pull = weighted(share, dense);
-    V::select(pivot.is_lt(logit), (whole - pull) + part, term * scale - pull).canonical()
+    let [pivot, top, top_share, scale, share] = parameters;
+    let is_top = pivot.is_lt(logit);
+    (V::select(is_top, top, term * scale) - weighted(V::select(is_top, top_share, share), dense))
+        .canonical()
 }
 
 /// The upstream gradient of each row under a mean. A mean over nothing has a gradient of zero.

@@ -35,6 +35,13 @@ pub fn two_sum<V: Lanes>(a: V, b: V) -> (V, V) {
     (sum, (a - (sum - b_part)) + (b - b_part))
 }
 
+/// Whether `a + b` needs no rounding. Taking the larger one from the sum is always exact, so it
+/// gives back the other only then.
+#[inline(always)]
+pub fn is_exact_sum(a: f64, b: f64) -> bool {
+    (a + b) - a == b && (a + b) - b == a
+}
+
 /// The rounded product and its exact error (Dekker), barring overflow and underflow.
 #[inline(always)]
 pub fn two_product<W: WideLanes>(a: W, b: W) -> (W, W) {

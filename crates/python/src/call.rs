@@ -8,6 +8,7 @@ use pyo3::types::PyTuple;
 use samebits::{Allocator, Context, DType, Error, ErrorKind, Memory, Recycler, Shape, Tensor};
 
 use crate::input::Input;
+use crate::torch_threads::THREADS;
 use crate::{ndarray, torch};
 
 pub type Object<'py> = Bound<'py, PyAny>;
@@ -21,14 +22,22 @@ pub fn raise(error: Error) -> PyErr {
     }
 }
 
-/// Runs `work` on about so many elements. Other Python threads run meanwhile, unless it is so
-/// short that taking the lock back could cost more than the work.
-pub fn unlocked<R: Send>(
+/// Runs `work` on about so many elements, on PyTorch's threads if `first` is its tensor.
+///
+/// Other Python threads run meanwhile, unless the work is so short that taking the lock back could
+/// cost more.
+pub fn compute<R: Send>(
     py: Python,
+    first: &Input,
     elements: usize,
     work: impl FnOnce() -> samebits::Result<R> + Send,
 ) -> PyResult<R> {
-    if elements < 64 << 10 { work() } else { py.detach(work) }.map_err(raise)
+    let threads = THREADS.get().filter(|_| first.is_torch);
+    let run = || match threads {
+        Some(threads) => Context::current()?.with_executor(threads).install(work),
+        None => work(),
+    };
+    if elements < 64 << 10 { run() } else { py.detach(run) }.map_err(raise)
 }
 
 /// Runs an op on about so many elements. Its results are PyTorch tensors if `first` is one, and
@@ -45,7 +54,7 @@ pub fn call_many<'py, const N: usize>(
         (false, false) => &Recycler,
     };
     let results =
-        unlocked(py, elements, || Context::current()?.with_allocator(allocator).install(op))?;
+        compute(py, first, elements, || Context::current()?.with_allocator(allocator).install(op))?;
     Ok(results.map(|result| {
         if first.is_torch { Ok(torch::export(py, result)) } else { ndarray::export(py, result) }
     }))

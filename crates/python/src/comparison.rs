@@ -5,12 +5,17 @@ use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyTuple};
 use samebits::{Limits, Rule, Sample, Value};
 
-use crate::call::{Object, raise, unlocked};
+use crate::call::{Object, compute, raise};
 use crate::input::{Expect, Input, size};
 
-fn rule(name: &str, ulps: Option<i64>, [rtol, atol, tolerance]: [Option<f64>; 3]) -> PyResult<Rule> {
+fn rule(
+    name: &str,
+    ulps: Option<i64>,
+    [rtol, atol, tolerance]: [Option<f64>; 3],
+) -> PyResult<Rule> {
     let ulps = ulps.map(|ulps| size("compare", "ulps", ulps)).transpose()?;
-    Rule::named(name, Limits { ulps: ulps.map(|ulps| ulps as u64), rtol, atol, tolerance }).map_err(raise)
+    Rule::named(name, Limits { ulps: ulps.map(|ulps| ulps as u64), rtol, atol, tolerance })
+        .map_err(raise)
 }
 
 /// What `compare` found. It is true if the arrays are the same, and prints as a short report.
@@ -115,7 +120,7 @@ pub fn compare(
     let actual = Input::new("compare", "actual", actual, Expect::Anything)?;
     let expected = Input::new("compare", "expected", expected, Expect::Anything)?;
     let (a, b) = (actual.view(), expected.view());
-    unlocked(py, actual.elements(), || samebits::compare(a, b, rule)).map(Comparison)
+    compute(py, &actual, actual.elements(), || samebits::compare(a, b, rule)).map(Comparison)
 }
 
 /// Keeps its own copy of a reference, to compare with again and again. The rules are `compare`'s.
@@ -143,14 +148,15 @@ impl Comparator {
         let (py, rule) = (reference.py(), self::rule(rule, ulps, [rtol, atol, tolerance])?);
         let reference = Input::new("compare", "reference", reference, Expect::Anything)?;
         let view = reference.view();
-        unlocked(py, reference.elements(), || samebits::Comparator::new(view, rule)).map(Self)
+        compute(py, &reference, reference.elements(), || samebits::Comparator::new(view, rule))
+            .map(Self)
     }
 
     /// Compares `actual` with the reference.
     fn compare(&self, actual: &Object) -> PyResult<Comparison> {
         let input = Input::new("compare", "actual", actual, Expect::Anything)?;
         let view = input.view();
-        unlocked(actual.py(), input.elements(), || self.0.compare(view)).map(Comparison)
+        compute(actual.py(), &input, input.elements(), || self.0.compare(view)).map(Comparison)
     }
 }
 
@@ -158,5 +164,5 @@ impl Comparator {
 pub fn fingerprint(x: &Object) -> PyResult<String> {
     let input = Input::new("fingerprint", "x", x, Expect::Anything)?;
     let view = input.view();
-    Ok(unlocked(x.py(), input.elements(), || samebits::fingerprint(view))?.to_string())
+    Ok(compute(x.py(), &input, input.elements(), || samebits::fingerprint(view))?.to_string())
 }

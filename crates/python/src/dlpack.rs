@@ -19,7 +19,10 @@ fn dtype_of(found: DLDataType) -> Option<DType> {
         Code::FLOAT8_E5M2 => &[DType::F8E5M2],
         _ => &[],
     };
-    family.iter().copied().find(|dtype| found.lanes == 1 && 8 * dtype.size() == usize::from(found.bits))
+    family
+        .iter()
+        .copied()
+        .find(|dtype| found.lanes == 1 && 8 * dtype.size() == usize::from(found.bits))
 }
 
 /// Where an array's elements are, and what keeps them there.

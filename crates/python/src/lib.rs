@@ -8,6 +8,7 @@ mod input;
 mod ndarray;
 mod ops;
 mod torch;
+mod torch_threads;
 
 use pyo3::prelude::*;
 
@@ -28,6 +29,9 @@ mod _core {
         cross_entropy, cross_entropy_backward, cross_entropy_with_grad, rearrange, segment_reduce,
         segment_reduce_backward, softmax, softmax_backward, sum, sum_backward,
     };
+
+    #[pymodule_export]
+    use crate::torch_threads::use_torch_threads;
 
     #[pymodule_export]
     const NUMERICS_VERSION: u32 = samebits::NUMERICS_VERSION;

@@ -7,7 +7,7 @@ use std::{env, fmt, thread};
 
 use crate::cpu::{self, Recycler};
 use crate::error::{bail, ensure};
-use crate::{Allocator, Isa, Result, names};
+use crate::{Allocator, Executor, Isa, Result, names};
 
 /// The instruction set, threads and allocator that ops use. They change the speed, never the bits.
 ///
@@ -30,6 +30,7 @@ pub struct Context {
     isa: Isa,
     threads: usize,
     allocator: &'static dyn Allocator,
+    executor: Option<&'static dyn Executor>,
     reference: bool,
     recording: bool,
 }
@@ -75,6 +76,7 @@ impl Context {
             isa: Isa::best(),
             threads: processors.min(Self::MAX_THREADS),
             allocator: &Recycler,
+            executor: None,
             reference: false,
             recording: false,
         };
@@ -120,6 +122,11 @@ impl Context {
         Self { allocator, ..self }
     }
 
+    /// This context with another source of threads.
+    pub fn with_executor(self, executor: &'static dyn Executor) -> Self {
+        Self { executor: Some(executor), ..self }
+    }
+
     /// This context with each op's plain reference in place of its tuned kernels. The reference
     /// defines the result, and is some hundred times slower.
     pub fn with_reference(self) -> Self {
@@ -150,6 +157,10 @@ impl Context {
 
     pub(crate) fn allocator(&self) -> &'static dyn Allocator {
         self.allocator
+    }
+
+    pub(crate) fn executor(&self) -> Option<&'static dyn Executor> {
+        self.executor
     }
 
     pub(crate) fn is_reference(&self) -> bool {

@@ -27,7 +27,7 @@ mod ops;
 mod tensor;
 
 pub use context::{Context, set_num_threads};
-pub use cpu::{Allocator, Isa, Memory, Recycler, advise_huge_pages, release_memory};
+pub use cpu::{Allocator, Executor, Isa, Memory, Recycler, advise_huge_pages, release_memory};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use ops::compare::*;

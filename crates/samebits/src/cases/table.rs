@@ -102,6 +102,7 @@ fn cross_entropy(t: &mut Table) {
     t.add("long-columns", WIDE, op(Loss { axis_from_end: 1, ..options }), &[2100, 8], Bell, RowMajor);
     t.add("probabilities", FLOATS, op(Loss { reduction: each, ..soft(&[]) }), &[33, 160], Special(300), RowMajor);
     t.add("probabilities-options", FLOATS, op(Loss { weighted: true, smoothing: 0.2, ..soft(&[]) }), &[35, 6], Peaked, Reversed);
+    t.add("confident-probabilities", WIDE, op(soft(&[])), &[40, 5], Peaked, RowMajor);
     t.add("broadcast", FLOATS, op(soft(&[4, 1, 70])), &[5, 70], Bell, RowMajor);
     t.add("confident", WIDE, op(plain), &[300, 2], Scattered { width: 2 }, RowMajor);
     t.size = Size::Large;
@@ -172,6 +173,7 @@ fn segments(t: &mut Table) {
     t.add("triples", FLOATS, op(Segments { weighted: true, ..dropping(30) }), &[90, 3], NearOne, ColumnMajor);
     t.add("sparse-scalars", WIDE, op(into(300)), &[20], Bell, RowMajor);
     t.add("wide", FLOATS, op(into(12)), &[40, 83], Special(60), RowMajor);
+    t.add("sorted", FLOATS, op(Segments { ids: Ascending { bound: 160, run: 7 }, ..into(163) }), &[1100, 5], NearOne, RowMajor);
     t.add("tied", FLOATS, op(dropping(6)), &[50, 2, 3], Ties, Stepped);
     t.add("subnormal", FLOATS, op(into(5)), &[20, 17], Subnormal, Unaligned);
     t.add("bags", FLOATS, op(Segments { gathered: Some(70), ..into(9) }), &[15, 33], NearOne, RowMajor);

@@ -20,5 +20,6 @@ pub(crate) use memory::Buffer;
 pub use memory::{Allocator, Memory, Recycler, advise_huge_pages, release_memory};
 pub(crate) use permute::permute;
 pub(crate) use scratch::Scratch;
+pub use threads::Executor;
 pub(crate) use threads::shared;
 pub(crate) use variant::Variant;

@@ -16,6 +16,14 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use super::{Variant, in_standard_mode};
 use crate::Context;
 
+/// Threads that belong to someone else, for [`Context::with_executor`]. A framework whose threads
+/// spin between its ops would otherwise fight ours for the processors.
+pub trait Executor: Sync {
+    /// Calls `work`, which never unwinds, on up to `threads` threads at once, and waits for them.
+    /// If it returns false, it has done nothing and the library's own threads are used.
+    fn run(&self, threads: usize, work: &(dyn Fn() + Sync)) -> bool;
+}
+
 impl Context {
     /// Cuts `0..count` into ranges of at least `grain`, and has each thread fold some of them, in
     /// ascending order, into a state of its own. The states are merged in any order.
@@ -38,7 +46,7 @@ impl Context {
         let (next, states) = (AtomicUsize::new(0), Mutex::new(Vec::with_capacity(threads)));
         // Ranges shrink as the end nears: long ones keep prefetching useful, short ones balance.
         let end = |at: usize| count.min(at + ((count - at) / (4 * threads)).max(grain));
-        share(threads - 1, &|| {
+        share(self.executor(), threads - 1, &|| {
             let mut state = None;
             while let Ok(at) =
                 next.fetch_update(Relaxed, Relaxed, |at| (at < count).then(|| end(at)))
@@ -123,12 +131,13 @@ impl Job {
 }
 
 /// Calls `work` on this thread, and on up to `helpers` others if they are free in time.
-fn share(helpers: usize, work: &(dyn Fn() + Sync)) {
+fn share(executor: Option<&dyn Executor>, helpers: usize, work: &(dyn Fn() + Sync)) {
     // SAFETY: only the lifetime changes, and `close` below outlasts every use of the pointer.
     let erased = unsafe { mem::transmute::<&(dyn Fn() + Sync), *const (dyn Fn() + Sync)>(work) };
     let job = Arc::new(Job { work: erased, state: AtomicUsize::new(0), panic: Mutex::new(None) });
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        if let Some(pool) = pool(helpers) {
+        let borrowed = executor.is_some_and(|executor| executor.run(helpers + 1, &|| job.help()));
+        if !borrowed && let Some(pool) = pool(helpers) {
             for _ in 0..helpers {
                 let job = Arc::clone(&job);
                 pool.spawn(move || job.help());

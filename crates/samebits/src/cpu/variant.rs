@@ -51,6 +51,7 @@ variants! {
     SegmentScatter,
     SegmentScatterExact,
     SegmentScatterGivenUp,
+    SegmentSorted,
     SegmentSharedSort,
     SegmentInPlace,
     SegmentStaged,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::copy::as_column;
-use crate::cpu::panel::Matrix;
+use crate::cpu::panel::{Matrix, Panel};
 use crate::cpu::simd::dispatch;
 use crate::error::ensure;
 use crate::{Context, Kind, Result, View};
@@ -52,6 +52,10 @@ impl<'a> Indices<'a> {
         (value >= 0 || self.view.dtype().kind() == Kind::Signed).then_some(value)
     }
 
+    pub fn load(&self, cx: &Context, range: Range<usize>) -> Panel<'a, i64> {
+        self.column.load_column(cx, range)
+    }
+
     /// Calls `visit` with each chunk of `range` and the position of its first element.
     #[inline(always)]
     pub fn for_chunks(
@@ -61,10 +65,7 @@ impl<'a> Indices<'a> {
         mut visit: impl FnMut(usize, &[i64]),
     ) {
         for start in range.clone().step_by(Self::CHUNK) {
-            visit(
-                start,
-                self.column.load_column(cx, start..range.end.min(start + Self::CHUNK)).values(),
-            );
+            visit(start, self.load(cx, start..range.end.min(start + Self::CHUNK)).values());
         }
     }
 

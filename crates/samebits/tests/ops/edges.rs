@@ -171,6 +171,19 @@ fn a_confident_prediction_has_a_loss() {
 }
 
 #[test]
+fn a_confident_soft_target_keeps_the_sign_of_its_tiny_gradient() {
+    everywhere(|_| {
+        let (_, gradient) = samebits::cross_entropy_with_grad(
+            &[20.0f32, 0.0],
+            &[1.0f32, 1e-8],
+            &Default::default(),
+        )
+        .unwrap();
+        assert_near(&gradient, &[7.938_846e-9, -7.938_846e-9], 1e-6);
+    });
+}
+
+#[test]
 fn probabilities_need_not_sum_to_one() {
     everywhere(|dtype| {
         let (logits, target) = (vector(dtype, &[1.0, 2.0, 3.0, 4.0]), vector(dtype, &[2.0; 4]));

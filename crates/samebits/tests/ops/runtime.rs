@@ -105,6 +105,24 @@ fn a_context_lasts_as_long_as_its_closure() {
     });
 }
 
+#[test]
+fn an_executor_lends_its_threads_whatever_mode_they_are_in() {
+    struct Scoped(AtomicUsize);
+    impl samebits::Executor for Scoped {
+        fn run(&self, threads: usize, work: &(dyn Fn() + Sync)) -> bool {
+            self.0.store(threads, Ordering::Relaxed);
+            std::thread::scope(|scope| {
+                (0..threads).for_each(|_| drop(scope.spawn(|| in_hostile_mode(work))))
+            });
+            true
+        }
+    }
+    static SCOPED: Scoped = Scoped(AtomicUsize::new(0));
+    let run = || samebits::softmax(&logits(), 1).unwrap();
+    assert_same(&threaded().with_executor(&SCOPED).install(run), &run());
+    assert_eq!(SCOPED.0.load(Ordering::Relaxed), 4);
+}
+
 /// Gives out dirty memory until its budget is spent.
 struct Budget(AtomicUsize);
 

@@ -5,7 +5,9 @@
 //! still in the cache.
 
 use samebits_math::Lanes;
-use samebits_math::cross_entropy::{self as formulas, dense_gradient, distance_term};
+use samebits_math::cross_entropy::{
+    self as formulas, dense_gradient, distance_term, is_confident, other_term,
+};
 use samebits_math::softmax::Row;
 use samebits_math::sum::Exact;
 
@@ -322,11 +324,18 @@ impl<C: Compute> Rows<'_, C> {
         sink: &Sink,
         dense: &(dyn Fn(&Tile) -> Panel<'p, C> + Sync),
     ) {
+        let is_needed =
+            self.labels.is_none() && self.measured.rests().iter().any(|&rest| is_confident(rest));
+        let [_, pivots] = self.measured.leaders.arrays();
+        let terms =
+            |tile: &Tile| other_terms(tile, &self.measured.logits(tile), &dense(tile), pivots);
+        let others = is_needed.then(|| band.sums(Rounding::inner::<C>(), &terms));
         let mut at_labels = PerRow::new(band.height());
         let parameters = dispatch!(band.cx(), simd => PerRow::<C, 5>::compute(simd, band.height(), #[inline(always)] |row| {
             let rows = self.at(simd, row);
             at_labels.set(row, rows.counted([rows.target.label_gradient(rows.row, rows.upstream)]));
-            rows.counted(rows.target.dense_parameters(rows.row, rows.upstream))
+            let others = others.as_ref().map(#[inline(always)] |others| others.at(simd, row)[0]);
+            rows.counted(rows.target.dense_parameters(rows.row, rows.upstream, others))
         }));
         band.for_tiles(|tile| {
             let (logits, dense) = (self.measured.logits(tile), dense(tile));
@@ -379,6 +388,20 @@ fn distances<C: Compute>(
     Panel::build(tile.height(), tile.width(), |out| {
         dispatch!(tile.cx(), simd => sweep.map(simd, out, #[inline(always)] |[x, dense], [max]| {
             distance_term(x, dense, max, shrink)
+        }));
+    })
+}
+
+fn other_terms<C: Compute>(
+    tile: &Tile,
+    logits: &Panel<C>,
+    dense: &Panel<C>,
+    pivots: &[C],
+) -> Panel<'static, C> {
+    let sweep = Sweep::new(tile, [logits, dense], [pivots]);
+    Panel::build(tile.height(), tile.width(), |out| {
+        dispatch!(tile.cx(), simd => sweep.map(simd, out, #[inline(always)] |[x, dense], [pivot]| {
+            other_term(x, dense, pivot)
         }));
     })
 }

@@ -1,7 +1,7 @@
 //! The reference for cross-entropy.
 
 use samebits_math::Float;
-use samebits_math::cross_entropy::{self as formulas, dense_gradient, distance_term};
+use samebits_math::cross_entropy::{self as formulas, dense_gradient, distance_term, other_term};
 use samebits_math::softmax::{probability, term};
 use samebits_math::sum::Exact;
 
@@ -64,6 +64,9 @@ pub(super) fn run<C: Float>(plan: &Plan, mut out: Outputs) -> Result<()> {
             .flatten()
             .zip(&logits)
             .map(|(&b, &x)| distance_term(x, b, row.max, plan.shrink())));
+        let others =
+            dense.iter().flatten().zip(&logits).map(|(&b, &x)| other_term(x, b, row.pivot));
+        let others = (!has_labels).then(|| sum(others));
         let target = match label {
             Some(label) => formulas::Target::label(
                 logits[label],
@@ -88,7 +91,7 @@ pub(super) fn run<C: Float>(plan: &Plan, mut out: Outputs) -> Result<()> {
                     x,
                     term(x, row.pivot),
                     dense[class],
-                    target.dense_parameters(row, upstream),
+                    target.dense_parameters(row, upstream, others),
                 ),
                 (None, x) => {
                     probability(x, term(x, row.pivot), target.sparse_parameters(row, upstream))

@@ -73,6 +73,11 @@ impl<'a, C: Compute> Measured<'a, C> {
         Row { max, pivot, rest, top, scale }
     }
 
+    /// The [`Row::rest`] of each row.
+    pub fn rests(&self) -> &[f64] {
+        self.shares.arrays()[0]
+    }
+
     pub fn logits(&self, tile: &Tile) -> Panel<'_, C> {
         self.whole_logits.as_ref().map_or_else(|| self.matrix.load(tile), Panel::reborrow)
     }

@@ -45,8 +45,10 @@ pub(in crate::ops::segment) fn backward<C: Compute>(
         }
         SegmentOp::Min | SegmentOp::Max | SegmentOp::Prod => {
             let groups = Groups::new(cx, plan)?;
-            let mut rows = Buffer::filled(cx, terms, 0)?;
-            (0..).zip(groups.order()).for_each(|(member, &term)| rows[term] = member);
+            let mut rows = per_term(cx, terms, |term| if is_kept(term) { term as i64 } else { 0 })?;
+            (0..)
+                .zip(groups.order().unwrap_or_default())
+                .for_each(|(member, &term)| rows[term] = member);
             (Some(per_member::<C>(cx, plan, &groups, &upstream_rows)?), Some(rows))
         }
     };
@@ -175,7 +177,7 @@ fn per_member<C: Compute>(
     upstream: &Matrix,
 ) -> Result<Buffer<C>> {
     let width = plan.width();
-    let mut shares = Buffer::<C>::new(cx, groups.order().len().max(1).saturating_mul(width))?;
+    let mut shares = Buffer::<C>::new(cx, groups.all_members().max(1).saturating_mul(width))?;
     let (cuts, mut rest) = (groups.cuts(cx, width), &mut shares[..]);
     let parts = cuts.windows(2).map(|cut| {
         let length = groups.members(cut[0]..cut[1]).len() * width;

@@ -96,7 +96,7 @@ pub(super) fn reduce<T: Staged>(
         let grid = Grid::fixed(cx, [plan.segments, terms.width()], [1, COLUMNS], false);
         let walk = Walk { groups: &groups, terms, reducer, sink };
         // A segment that would keep one thread busy while the others idle is left for all to share.
-        let giant = (groups.order().len() / (4 * cx.threads())).max(MEMBERS);
+        let giant = (groups.all_members() / (4 * cx.threads())).max(MEMBERS);
         let giants = Mutex::new(Vec::new());
         grid.for_cuts(&groups.cuts(cx, terms.width()), |band| {
             band.for_tiles(|tile| walk.tile(tile, giant));
@@ -111,6 +111,12 @@ pub(super) fn reduce<T: Staged>(
             grid.for_cuts(&[segment, segment + 1], |band| band.for_tiles(|tile| walk.long(tile)));
         }
     })
+}
+
+fn numbers(range: Range<usize>) -> Scratch<usize> {
+    let mut numbers = Scratch::new(range.len());
+    numbers.iter_mut().zip(range).for_each(|(slot, number)| *slot = number);
+    numbers
 }
 
 struct Walk<'a, T> {
@@ -132,22 +138,26 @@ impl<T: Staged> Walk<'_, T> {
             let count = candidates.partition_point(|&start| start - starts[first] <= most);
             let part = tile.with_rows(first..first + count.max(1));
             let members = self.groups.members(part.rows());
-            let batch = |lines, rows| {
+            let batch = |lines: Lines<T>, rows: &[usize]| {
                 let batch = Batch { lines, rows, starts: &starts[first..=first + count] };
                 self.sink.write(&part, |out| self.reducer.batch(cx, &batch, out));
             };
             match in_place {
                 _ if members.len() > giant => {}
                 _ if count == 0 => self.long(&part),
-                Some((lines, rows)) => {
+                Some(lines) => {
                     cx.note(Variant::SegmentInPlace);
-                    batch(lines, &rows[members.start..]);
+                    match self.terms.rows() {
+                        Some(rows) => batch(lines, &rows[members.start..]),
+                        None => batch(lines, &numbers(members)),
+                    }
                 }
                 None => {
                     cx.note(Variant::SegmentStaged);
-                    let mut rows = Scratch::new(members.len());
-                    rows.iter_mut().enumerate().for_each(|(member, row)| *row = member);
-                    batch(self.terms.load(cx, members, tile.columns()).lines(), &rows);
+                    batch(
+                        self.terms.load(cx, members.clone(), tile.columns()).lines(),
+                        &numbers(0..members.len()),
+                    );
                 }
             }
             first = part.rows().end;

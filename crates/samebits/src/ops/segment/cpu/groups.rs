@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
+use crate::cpu::simd::dispatch;
 use crate::cpu::{Buffer, Variant, shared};
 use crate::ops::segment::plan::Plan;
 use crate::{Context, Result};
@@ -11,7 +12,8 @@ use crate::{Context, Result};
 pub(super) struct Groups {
     /// The first member of each segment, and then the number of members.
     pub starts: Buffer<usize>,
-    order: Buffer<usize>,
+    /// Absent if each member is the term of the same number.
+    order: Option<Buffer<usize>>,
 }
 
 impl Groups {
@@ -19,6 +21,38 @@ impl Groups {
     const GRAIN: usize = 32 << 10;
 
     pub fn new(cx: &Context, plan: &Plan) -> Result<Self> {
+        Self::already_sorted(cx, plan)?.map_or_else(|| Self::sort(cx, plan), Ok)
+    }
+
+    /// The groups, if the ids ascend and are in range. Any others give up within a chunk or so.
+    fn already_sorted(cx: &Context, plan: &Plan) -> Result<Option<Self>> {
+        const CHUNK: usize = 1024;
+        let (terms, mut last) = (plan.ids.len(), 0);
+        let mut starts = Buffer::new(cx, plan.segments.saturating_add(1))?;
+        let (slots, mut known) = (&mut starts[..], 0);
+        for first in (0..terms).step_by(CHUNK) {
+            let panel = plan.ids.load(cx, first..terms.min(first + CHUNK));
+            let ids = panel.values();
+            let ascending = dispatch!(cx, _ => ids.iter().zip(&ids[1..]).fold(last <= ids[0], |all, (a, b)| all & (a <= b)));
+            last = ids[ids.len() - 1];
+            if !ascending || last as usize >= plan.segments {
+                return Ok(None);
+            }
+            // The end of each segment that is met is left by its last term.
+            slots[known..last as usize + 2].fill(0);
+            known = last as usize + 2;
+            (first + 1..).zip(ids).for_each(|(end, &id)| slots[id as usize + 1] = end);
+        }
+        slots[known..].fill(0);
+        slots.iter_mut().fold(0, |end, slot| {
+            *slot = end.max(*slot);
+            *slot
+        });
+        cx.note(Variant::SegmentSorted);
+        Ok(Some(Self { starts, order: None }))
+    }
+
+    fn sort(cx: &Context, plan: &Plan) -> Result<Self> {
         let (ids, terms, segments) = (&plan.ids, plan.ids.len(), plan.segments);
         // Each part has a table of counts, and all of those together stay no longer than the ids.
         let parts = cx.threads().min(terms / Self::GRAIN.max(segments)).max(1);
@@ -63,16 +97,20 @@ impl Groups {
                 }
             });
         });
-        Ok(Self { starts, order })
+        Ok(Self { starts, order: Some(order) })
     }
 
     pub fn segments(&self) -> usize {
         self.starts.len() - 1
     }
 
-    /// The term of each member.
-    pub fn order(&self) -> &[usize] {
-        &self.order[..self.starts[self.segments()]]
+    /// The term of each member, unless that is the member's own number.
+    pub fn order(&self) -> Option<&[usize]> {
+        self.order.as_ref().map(|order| &order[..self.all_members()])
+    }
+
+    pub fn all_members(&self) -> usize {
+        self.starts[self.segments()]
     }
 
     /// The members of some segments.

@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use bytemuck::Pod;
-use samebits_math::rounding::two_sum;
+use samebits_math::rounding::is_exact_sum;
 use samebits_math::sum::{Estimate, Exact};
 
 use super::running::Running;
 use super::sums::Finish;
 use super::terms::Source;
-use crate::cpu::panel::{Grid, Sink, Staged, merge_each};
+use crate::cpu::panel::{Grid, Lines, Sink, Staged, merge_each};
 use crate::cpu::simd::Compute;
 use crate::cpu::{Buffer, Variant};
 use crate::ops::segment::plan::Plan;
@@ -24,24 +24,75 @@ pub(super) fn suits(plan: &Plan) -> bool {
 /// The fewest ids that repay waking a thread.
 const GRAIN: usize = 32 << 10;
 
+/// Some successive terms, with their ids.
+#[derive(Clone, Copy)]
+struct Chunk<'a, T> {
+    ids: &'a [i64],
+    terms: Lines<'a, T>,
+    width: usize,
+}
+
+impl<T: Copy> Chunk<'_, T> {
+    /// Calls `visit` with each element, the cell of its result, and that cell's index. Returns
+    /// whether every id was in range.
+    ///
+    /// It stays a function of its own so that the loop has the registers to itself.
+    #[inline(never)]
+    fn scatter<V>(self, cells: &mut [V], mut visit: impl FnMut(&mut V, usize, T)) -> bool {
+        let ((values, step), mut complete) = (self.terms.parts(), true);
+        if (self.width, step) == (1, 1) {
+            for (&id, &value) in self.ids.iter().zip(values) {
+                match cells.get_mut(id as usize) {
+                    Some(cell) => visit(cell, id as usize, value),
+                    None => complete = false,
+                }
+            }
+            return complete;
+        }
+        let segments = cells.len() / self.width;
+        for (line, &id) in self.ids.iter().enumerate() {
+            if id as usize >= segments {
+                complete = false;
+                continue;
+            }
+            let (first, values) = (id as usize * self.width, &values[line * step..][..self.width]);
+            for ((index, cell), &value) in (first..).zip(&mut cells[first..]).zip(values) {
+                visit(cell, index, value);
+            }
+        }
+        complete
+    }
+}
+
+/// Calls `visit` with the terms from `first` on, which have `ids`.
+fn with_chunk<T: Staged, R>(
+    cx: &Context,
+    source: &Source<T>,
+    first: usize,
+    ids: &[i64],
+    visit: impl FnOnce(Chunk<T>) -> R,
+) -> R {
+    let (terms, width) = (source.terms(), source.terms().width());
+    visit(Chunk { ids, terms: terms.load(cx, first..first + ids.len(), 0..width).lines(), width })
+}
+
 /// `planes` tables of one cell per result, and the number of terms of each segment, per thread.
 struct Tables<V> {
     cells: Buffer<V>,
-    /// Empty unless they were asked for.
+    /// Only one, of no meaning, unless they were asked for.
     counts: Buffer<usize>,
     /// The cells of one thread.
     stride: usize,
 }
 
 impl<V: Pod + Send + Sync> Tables<V> {
-    /// Shares the terms among the threads of `cx`. `add` is given a thread's cells, the index of a
-    /// result, and one element of a term.
+    /// Shares the terms among the threads of `cx`. `add` scatters a chunk into a thread's cells.
     fn scatter<T: Staged>(
         cx: &Context,
         plan: &Plan,
         source: &Source<T>,
         (start, planes, counting): (V, usize, bool),
-        add: impl Fn(&mut [V], usize, T) + Sync,
+        add: impl Fn(&mut [V], Chunk<T>) -> bool + Sync,
     ) -> Result<Self> {
         cx.note(Variant::SegmentScatter);
         let (count, segments, width) = (plan.ids.len(), plan.segments, plan.width());
@@ -57,16 +108,12 @@ impl<V: Pod + Send + Sync> Tables<V> {
             counts.fill(0);
             let share = count.div_ceil(parts);
             plan.ids.for_chunks(cx, part * share..count.min((part + 1) * share), |first, ids| {
-                if for_elements(cx, plan, source, first, ids, |index, value| {
-                    add(cells, index, value)
-                }) < ids.len()
-                {
+                if !with_chunk(cx, source, first, ids, |chunk| add(cells, chunk)) {
                     skipped.store(true, Ordering::Relaxed);
                 }
                 if counting {
-                    ids.iter()
-                        .filter(|&&id| (id as usize) < segments)
-                        .for_each(|&id| counts[id as usize] += 1);
+                    let kept = ids.iter().filter(|&&id| (id as usize) < segments);
+                    kept.for_each(|&id| counts[id as usize] += 1);
                 }
             });
         });
@@ -79,38 +126,6 @@ impl<V: Pod + Send + Sync> Tables<V> {
         }
         Ok(Self { cells, counts, stride })
     }
-}
-
-/// Calls `visit` with each element of the terms from `first` on, which have `ids`, and with the
-/// index of its result. Returns how many of the ids are in range.
-#[inline(always)]
-fn for_elements<T: Staged>(
-    cx: &Context,
-    plan: &Plan,
-    source: &Source<T>,
-    first: usize,
-    ids: &[i64],
-    mut visit: impl FnMut(usize, T),
-) -> usize {
-    let (segments, width, mut met) = (plan.segments, plan.width(), ids.len());
-    let panel = source.terms().load(cx, first..first + ids.len(), 0..width);
-    let (values, step) = panel.lines().parts();
-    if (width, step) == (1, 1) {
-        for (&id, &value) in ids.iter().zip(values) {
-            if (id as usize) < segments { visit(id as usize, value) } else { met -= 1 }
-        }
-    } else {
-        for (line, &id) in ids.iter().enumerate() {
-            if id as usize >= segments {
-                met -= 1;
-                continue;
-            }
-            for (column, &value) in values[line * step..][..width].iter().enumerate() {
-                visit(id as usize * width + column, value);
-            }
-        }
-    }
-    met
 }
 
 /// Writes each result, which is given its segment and its index.
@@ -142,8 +157,8 @@ pub(super) fn running<T: Staged, O: Running<T>>(
     fill: T,
     sink: &Sink,
 ) -> Result<()> {
-    let add = |cells: &mut [O::Value], index: usize, term| {
-        cells[index] = op.combine(cells[index], op.lift(term))
+    let add = |cells: &mut [O::Value], chunk: Chunk<T>| {
+        chunk.scatter(cells, move |cell, _, term| *cell = op.combine(*cell, op.lift(term)))
     };
     let counting = bytemuck::bytes_of(&op.finish(op.start())) != bytemuck::bytes_of(&fill);
     let threads = if O::ORDER_FREE { *cx } else { cx.alone() };
@@ -160,8 +175,9 @@ pub(super) fn running<T: Staged, O: Running<T>>(
 
 /// Writes the sums, unless so many are uncertain that the terms are better grouped.
 ///
-/// The three planes are the fields of an [`Estimate`]. Adding an `f32` to an `f64` is nearly always
-/// exact, so only the first plane needs to stay in the cache.
+/// The first plane holds the `high` of each [`Estimate`], and the other two its pairs of `low` and
+/// `error`. Adding an `f32` to an `f64` is nearly always exact, so only the first needs to stay in
+/// the cache.
 pub(super) fn sums<C: Compute>(
     cx: &Context,
     plan: &Plan,
@@ -170,14 +186,18 @@ pub(super) fn sums<C: Compute>(
     sink: &Sink,
 ) -> Result<bool> {
     let plane = plan.segments * plan.width();
-    let add = |cells: &mut [f64], index: usize, term: C| {
-        let (high, carried) = two_sum(cells[index], term.widen());
-        cells[index] = high;
-        if carried != 0.0 {
-            let sum = Estimate { high, low: cells[plane + index], error: cells[2 * plane + index] }
-                .plus_low(carried);
-            (cells[plane + index], cells[2 * plane + index]) = (sum.low, sum.error);
-        }
+    let add = |cells: &mut [f64], chunk: Chunk<C>| {
+        let (highs, rest) = cells.split_at_mut(plane);
+        let rest = rest.as_chunks_mut().0;
+        chunk.scatter(highs, move |high, index, term| {
+            let (before, term) = (*high, term.widen());
+            *high = before + term;
+            if !(C::SINGLE && is_exact_sum(before, term)) {
+                let [low, error] = rest[index];
+                let sum = Estimate { high: before, low, error }.plus(term);
+                rest[index] = [sum.low, sum.error];
+            }
+        })
     };
     let counting = finish.op != SegmentOp::Sum || finish.fill.to_raw() != 0;
     let tables = Tables::scatter(cx, plan, source, (0.0, 3, counting), add)?;
@@ -185,7 +205,7 @@ pub(super) fn sums<C: Compute>(
     let count = |segment: usize| if counting { counts[segment] } else { 1 };
     let settle = |segment: usize, index: usize| {
         let part = |cells: &[f64]| {
-            Estimate::from([cells[index], cells[plane + index], cells[2 * plane + index]])
+            Estimate::from([cells[index], cells[plane + 2 * index], cells[plane + 2 * index + 1]])
         };
         let sum = cells[tables.stride..]
             .chunks(tables.stride)
@@ -218,14 +238,15 @@ pub(super) fn sums<C: Compute>(
     let mut slots = Buffer::filled(cx, plane, usize::MAX)?;
     uncertain.iter().enumerate().for_each(|(slot, &index)| slots[index] = slot);
     let slots = &slots[..];
-    let add = |sums: &mut Vec<Exact<C>>, first: usize, ids: &[i64]| {
-        for_elements(cx, plan, source, first, ids, |index, term| {
-            if let Some(sum) = sums.get_mut(slots[index]) {
-                sum.add(term);
-            }
+    let add = |(sums, slots): &mut (Vec<Exact<C>>, Vec<usize>), first: usize, ids: &[i64]| {
+        with_chunk(cx, source, first, ids, |chunk| {
+            chunk.scatter(slots, |&mut slot, _, term| {
+                sums.get_mut(slot).into_iter().for_each(|sum| sum.add(term))
+            })
         });
     };
-    let sums = plan.ids.fold(cx, || vec![Exact::default(); uncertain.len()], add, merge_each);
+    let start = || (vec![Exact::default(); uncertain.len()], slots.to_vec());
+    let (sums, _) = plan.ids.fold(cx, start, add, |a, b| (merge_each(a.0, b.0), a.1));
     write(cx, plan, sink, |segment, index| match sums.get(slots[index]) {
         Some(&sum) => finish.exact(sum, count(segment)),
         None => settle(segment, index).0,

@@ -54,14 +54,15 @@ impl<'a, T: Staged> Source<'a, T> {
         }
     }
 
-    /// Calls `work` with the terms in another order.
+    /// Calls `work` with the terms in another order, if one is given.
     pub fn reordered<R>(
         &self,
         cx: &Context,
-        order: &[usize],
+        order: Option<&[usize]>,
         work: impl FnOnce(Terms<T>) -> R,
     ) -> Result<R> {
         let terms = self.terms();
+        let Some(order) = order else { return Ok(work(terms)) };
         let rows = terms.rows.map(|rows| reorder(cx, rows, order)).transpose()?;
         let weights = terms.weights.map(|(weights, _)| reorder(cx, weights, order)).transpose()?;
         let weights = weights.as_deref().zip(terms.weights.map(|(_, scale)| scale));
@@ -96,9 +97,14 @@ impl<'a, T: Staged> Terms<'a, T> {
         self.data.columns()
     }
 
-    /// The rows of the data, and which of them each term is, if the terms can be read in place.
-    pub fn in_place(&self, columns: Range<usize>) -> Option<(Lines<'a, T>, &'a [usize])> {
-        self.data.in_place(columns).zip(self.rows).filter(|_| self.weights.is_none())
+    /// The rows of the data, if the terms can be read there.
+    pub fn in_place(&self, columns: Range<usize>) -> Option<Lines<'a, T>> {
+        self.data.in_place(columns).filter(|_| self.weights.is_none())
+    }
+
+    /// The row of each term, unless that is its own position.
+    pub fn rows(&self) -> Option<&'a [usize]> {
+        self.rows
     }
 
     /// Some columns of some terms, one term to a line.
