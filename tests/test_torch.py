@@ -117,6 +117,41 @@ def test_results_are_ordinary_tensors():
     assert sb.softmax(torch.zeros(0, 3)).shape == (0, 3)
 
 
+LARGE = torch.zeros(()).expand(4096, 2048)
+HOLDERS = {
+    "tensor": (lambda result: result, lambda held: held),
+    "view": (lambda result: result[5:].detach(), lambda held: held),
+    "array": (lambda result: result.numpy(), torch.from_numpy),
+    "capsule": (lambda result: result.__dlpack__(), torch.from_dlpack),
+    "storage": (lambda result: result.untyped_storage(), lambda held: torch.empty(0).set_(held)),
+}
+
+
+@pytest.mark.parametrize("name", HOLDERS)
+def test_a_large_result_is_not_reused_while_anything_holds_it(name):
+    hold, read = HOLDERS[name]
+    held = hold(sb.softmax(LARGE))
+    for _ in range(3):
+        sb.log_softmax(LARGE)
+    assert (read(held) == 1 / 2048).all()
+
+
+def test_a_dropped_large_result_is_reused_and_stays_ordinary():
+    sb.release_memory()
+    address = sb.softmax(LARGE).data_ptr()
+    taken = torch.empty(LARGE.shape)
+    with torch.inference_mode():
+        assert sb.softmax(LARGE).data_ptr() == address != taken.data_ptr()
+    x = torch.zeros(LARGE.shape, requires_grad=True)
+    for _ in range(2):
+        x.grad = None
+        sb.cross_entropy(x, torch.zeros(4096, dtype=torch.int64)).backward()
+    assert x.grad.data_ptr() == address
+    x.grad.untyped_storage().resize_(0)
+    x.grad = None
+    assert sb.softmax(LARGE).resize_(2**24).numel() == 2**24
+
+
 def test_lazy_signs_are_resolved():
     z = torch.tensor([1 + 2j, 3 - 4j])
     sb.assert_same(z.conj(), np.complex64([1 - 2j, 3 + 4j]))

@@ -15,9 +15,9 @@ from ._core import (
     compare,
     get_isa,
     get_num_threads,
-    release_memory,
     set_num_threads,
 )
+from ._frameworks import release_memory
 from ._functions import (
     cross_entropy,
     cross_entropy_with_grad,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _torch_threads
+from . import _core, _torch_threads
 from ._ops import Call, Options
 
 Runner = Callable[[Call, tuple[Any, ...], Options], Any]
@@ -76,3 +76,10 @@ def run(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
     kind = type(arrays[0])
     runner = _RUNNERS.get(kind) or _RUNNERS.setdefault(kind, _runner_for(arrays[0]))
     return runner(call, arrays, options)
+
+
+def release_memory() -> None:
+    """Frees the memory of dropped results that is kept for reuse."""
+    _core.release_memory()
+    if torch_memory := sys.modules.get("samebits._torch_memory"):
+        torch_memory.release()

@@ -69,6 +69,7 @@ impl DType {
     /// The dtypes that floating-point ops compute on.
     pub const ARITHMETIC: [Self; 4] = [Self::F16, Self::BF16, Self::F32, Self::F64];
 
+    #[inline]
     const fn traits(self) -> (&'static str, Kind, usize) {
         match self {
             Self::Bool => ("bool", Kind::Bool, 1),
@@ -92,36 +93,43 @@ impl DType {
     }
 
     /// The short name, such as `bf16`.
+    #[inline]
     pub const fn name(self) -> &'static str {
         self.traits().0
     }
 
     /// The family.
+    #[inline]
     pub const fn kind(self) -> Kind {
         self.traits().1
     }
 
     /// The bytes in one element.
+    #[inline]
     pub const fn size(self) -> usize {
         self.traits().2
     }
 
     /// Whether this is a signed or an unsigned integer type.
+    #[inline]
     pub const fn is_integer(self) -> bool {
         matches!(self.kind(), Kind::Signed | Kind::Unsigned)
     }
 
     /// Whether this is one of [`Self::ARITHMETIC`].
+    #[inline]
     pub const fn is_arithmetic(self) -> bool {
         matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
     }
 
     /// Whether this is `f16` or `bf16`.
+    #[inline]
     pub const fn is_half(self) -> bool {
         matches!(self, Self::F16 | Self::BF16)
     }
 
     /// The dtype of each part of a complex number; any other dtype is its own component.
+    #[inline]
     pub const fn component(self) -> Self {
         match self {
             Self::C64 => Self::F32,
@@ -131,11 +139,13 @@ impl DType {
     }
 
     /// The dtype in which arithmetic on this one is done.
+    #[inline]
     pub const fn compute(self) -> Self {
         if self.is_half() { Self::F32 } else { self }
     }
 
     /// The significant bits of a float, the hidden bit included; the width of any other dtype.
+    #[inline]
     pub const fn precision(self) -> u32 {
         match self.component() {
             Self::F8E4M3 => 4,
@@ -149,6 +159,7 @@ impl DType {
     }
 
     /// The largest magnitude, as bits, that is not a NaN. `None` if the dtype has no NaN.
+    #[inline]
     pub const fn nan_threshold(self) -> Option<u64> {
         match self.component() {
             Self::F8E4M3 => Some(0x7e),

@@ -3,11 +3,13 @@
 use crate::{DType, Float, Lanes, WideLanes};
 
 /// `2^exponent`, for exponents of normal `f64` numbers.
+#[inline]
 pub const fn pow2(exponent: i32) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)
 }
 
 /// Adding this to a small number rounds it to a multiple of `2^unit`, counted in the low bits.
+#[inline]
 pub const fn magic<F: Float>(unit: i32) -> f64 {
     1.5 * pow2(unit + F::FRACTION as i32)
 }

@@ -56,7 +56,6 @@ mod _core {
         Ok(Context::current().map_err(raise)?.isa().name())
     }
 
-    /// Frees the memory of dropped results, 1 GiB at most, that is kept for reuse.
     #[pyfunction]
     fn release_memory() {
         samebits::release_memory();

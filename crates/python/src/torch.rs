@@ -71,7 +71,10 @@ impl Allocator for Outputs {
 }
 
 fn empty(py: Python, dtype: DType, shape: &Shape) -> PyResult<Output> {
+    /// Below this many bytes the C library reuses memory by itself.
+    const REUSED_FROM: usize = 32 << 20;
     static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    static REUSING: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     static OPTIONS: [PyOnceLock<Py<PyDict>>; DType::ALL.len() + 1] =
         [const { PyOnceLock::new() }; _];
     let options = OPTIONS[dtype as usize].get_or_try_init(py, || {
@@ -81,7 +84,11 @@ fn empty(py: Python, dtype: DType, shape: &Shape) -> PyResult<Output> {
         PyResult::Ok(options.unbind())
     })?;
     let sizes = PyTuple::new(py, shape.iter())?;
-    let tensor = EMPTY.import(py, "torch", "empty")?.call((sizes,), Some(options.bind(py)))?;
+    let empty = match shape.elements().saturating_mul(dtype.size()) < REUSED_FROM {
+        true => EMPTY.import(py, "torch", "empty")?,
+        false => REUSING.import(py, "samebits._torch_memory", "empty")?,
+    };
+    let tensor = empty.call((sizes,), Some(options.bind(py)))?;
     let address: usize = tensor.call_method0(intern!(py, "data_ptr"))?.extract()?;
     // A fake tensor has no memory, which the library then reports.
     let bytes = if address == 0 { 0 } else { shape.elements() * dtype.size() };

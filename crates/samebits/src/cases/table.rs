@@ -1,7 +1,7 @@
 //! The rows of the case table.
 //!
 //! Sizes lie on both sides of the edges at which kernels change course: a vector (16, 32), narrow rows
-//! (128), a fixed-point tally (2016), a tile (16384), a batch of segments (2048), a thread's share
+//! (96), a fixed-point tally (2016), a tile (16384), a batch of segments (2048), a thread's share
 //! (32768), and a row that is kept whole (262144).
 
 use super::data::Order::{self, *};
@@ -65,9 +65,9 @@ fn softmax(t: &mut Table, log: bool) {
     let on = |axis, pass| Op::Softmax { axis, log, pass };
     t.add("tiny", FLOATS, on(-1, All), &[2, 3], Bell, RowMajor);
     t.add("one-class", WIDE, on(-1, All), &[19, 1], Special(4), RowMajor);
-    t.add("narrow", FLOATS, on(-1, All), &[163, 127], Special(300), RowMajor);
+    t.add("narrow", FLOATS, on(-1, All), &[163, 95], Special(300), RowMajor);
     t.add("four-classes", WIDE, on(-1, All), &[77, 4], Bell, RowMajor);
-    t.add("just-wide", FLOATS, on(-1, All), &[17, 128], Peaked, RowMajor);
+    t.add("just-wide", FLOATS, on(-1, All), &[37, 96], Peaked, RowMajor);
     t.add("past-a-tally", FLOATS, on(-1, All), &[5, 2017], Special(4000), Unaligned);
     t.add("tied", WIDE, on(-1, All), &[9, 145], Ties, Reversed);
     t.add("subnormal", FLOATS, on(-1, All), &[3, 70], Subnormal, Stepped);

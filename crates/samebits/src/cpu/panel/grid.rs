@@ -14,7 +14,7 @@ const TILE_BYTES: usize = 64 << 10;
 /// The bytes up to which rows that are read several times are still kept whole.
 const WHOLE_BYTES: usize = 1 << 20;
 /// Rows shorter than this go across the lanes.
-const NARROW: usize = 128;
+const NARROW: usize = 96;
 /// The fewest elements that repay waking a thread.
 const GRAIN: usize = 32 << 10;
 

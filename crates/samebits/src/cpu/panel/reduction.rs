@@ -20,8 +20,9 @@ pub(crate) trait Reduction<const N: usize = 3>: Copy + Send + Sync {
 
     fn start<V: Register>() -> Self::State<V>;
     fn push<V: Register>(state: Self::State<V>, term: V) -> Self::State<V>;
-    /// Merges the state's [halves](Vector::halves).
-    fn fold_halves<V: Register>(state: Self::State<V>) -> Self::State<V>;
+    /// Interleaves the lanes of two states, and merges the two results. Each state is then held in
+    /// half as many lanes.
+    fn fold_lanes<V: Register>(a: Self::State<V>, b: Self::State<V>) -> Self::State<V>;
     /// The total of `terms` terms, none of which passed through more than `depth` steps.
     fn close<V: Register>(self, state: Self::State<V>, terms: usize, depth: usize) -> [V::Wide; N];
     fn combine<W: WideLanes>(a: [W; N], b: [W; N]) -> [W; N];
@@ -97,8 +98,8 @@ impl Reduction for TopTwo {
         state.plus(term)
     }
     #[inline(always)]
-    fn fold_halves<V: Register>(state: Leaders<V>) -> Leaders<V> {
-        let (first, second) = (state.first.halves(), state.second.halves());
+    fn fold_lanes<V: Register>(a: Leaders<V>, b: Leaders<V>) -> Leaders<V> {
+        let (first, second) = (a.first.interleave(b.first), a.second.interleave(b.second));
         Leaders { first: first.0, second: second.0 }
             .merge(Leaders { first: first.1, second: second.1 })
     }
@@ -138,8 +139,8 @@ impl Reduction for FixedSum {
         state.plus(term)
     }
     #[inline(always)]
-    fn fold_halves<V: Register>(state: Tally<V>) -> Tally<V> {
-        let (high, low) = (state.high.halves(), state.low.halves());
+    fn fold_lanes<V: Register>(a: Tally<V>, b: Tally<V>) -> Tally<V> {
+        let (high, low) = (a.high.interleave(b.high), a.low.interleave(b.low));
         Tally { high: high.0, low: low.0 }.merge(Tally { high: high.1, low: low.1 })
     }
     #[inline(always)]
@@ -174,8 +175,9 @@ impl Reduction for FastSum {
         state.plus(term)
     }
     #[inline(always)]
-    fn fold_halves<V: Register>(state: Plain<V>) -> Plain<V> {
-        let (sum, mass, least) = (state.sum.halves(), state.mass.halves(), state.least.halves());
+    fn fold_lanes<V: Register>(a: Plain<V>, b: Plain<V>) -> Plain<V> {
+        let (sum, mass, least) =
+            (a.sum.interleave(b.sum), a.mass.interleave(b.mass), a.least.interleave(b.least));
         Plain { sum: sum.0, mass: mass.0, least: least.0 }.merge(Plain {
             sum: sum.1,
             mass: mass.1,
@@ -217,8 +219,9 @@ impl Reduction for CarefulSum {
         state.plus(term.widen())
     }
     #[inline(always)]
-    fn fold_halves<V: Register>(state: Estimate<V::Wide>) -> Estimate<V::Wide> {
-        let (high, low, error) = (state.high.halves(), state.low.halves(), state.error.halves());
+    fn fold_lanes<V: Register>(a: Estimate<V::Wide>, b: Estimate<V::Wide>) -> Estimate<V::Wide> {
+        let (high, low, error) =
+            (a.high.interleave(b.high), a.low.interleave(b.low), a.error.interleave(b.error));
         Self::combine([high.0, low.0, error.0], [high.1, low.1, error.1]).into()
     }
     #[inline(always)]
@@ -256,10 +259,10 @@ impl Reduction<DIGITS> for BinnedSum {
         state.plus(term.widen())
     }
     #[inline(always)]
-    fn fold_halves<V: Register>(state: Bins<V::Wide>) -> Bins<V::Wide> {
-        let (mut lower, mut upper) = (state, state);
-        for ((bin, lower), upper) in state.0.iter().zip(&mut lower.0).zip(&mut upper.0) {
-            (*lower, *upper) = bin.halves();
+    fn fold_lanes<V: Register>(a: Bins<V::Wide>, b: Bins<V::Wide>) -> Bins<V::Wide> {
+        let (mut lower, mut upper) = (a, b);
+        for (lower, upper) in lower.0.iter_mut().zip(&mut upper.0) {
+            (*lower, *upper) = lower.interleave(*upper);
         }
         lower.merge(upper)
     }

@@ -1,7 +1,7 @@
 //! The two loops that every row kernel is made of: map a tile, or fold it row by row.
 
 use super::{Ahead, Lines, LinesMut, Panel, Reduction, Tile, Totals};
-use crate::cpu::simd::{Backend, Compute, Register, Unrolled, Vector, fence};
+use crate::cpu::simd::{Backend, Compute, MAX_LANES, Register, Unrolled, Vector, fence};
 
 /// One pass over a tile, with `I` panels and `P` parameters per row.
 ///
@@ -131,43 +131,45 @@ impl<'a, C: Compute, const I: usize, const P: usize> Sweep<'a, C, I, P> {
     ) {
         let (started, totals) = totals.begin();
 
-        for row in 0..self.height {
-            let (inputs, parameters) = (self.lines(row), self.broadcast(row));
-            let mut kept = kept.as_mut().map(|kept| &mut kept.line(row)[..self.width]);
-            for start in (0..self.width).step_by(R::SPAN) {
-                let length = R::SPAN.min(self.width - start);
-                let mut state = R::start::<V>();
-                for_vectors(
-                    0,
-                    length,
-                    V::LANES,
-                    #[inline(always)]
-                    |at, count| {
-                        self.ahead.fetch_vector::<C>(row, start + at, count);
-                        let term = formula(read(&inputs, start + at, count), parameters);
-                        if let Some(kept) = &mut kept {
-                            term.write(kept, start + at, count, false);
-                        }
-                        state = R::push(state, term.keep(count, R::NEUTRAL));
-                    },
-                );
-                for _ in 0..V::LANES.ilog2() {
-                    state = R::fold_halves::<V>(state);
+        let mut states = [R::start::<V>(); MAX_LANES];
+        for start in (0..self.width).step_by(R::SPAN) {
+            let length = R::SPAN.min(self.width - start);
+            for first in (0..self.height).step_by(V::LANES) {
+                let rows = V::LANES.min(self.height - first);
+                for (row, slot) in (first..).zip(&mut states[..rows]) {
+                    let (inputs, parameters) = (self.lines(row), self.broadcast(row));
+                    let mut kept = kept.as_mut().map(|kept| &mut kept.line(row)[..self.width]);
+                    let mut state = R::start::<V>();
+                    for_vectors(
+                        0,
+                        length,
+                        V::LANES,
+                        #[inline(always)]
+                        |at, count| {
+                            self.ahead.fetch_vector::<C>(row, start + at, count);
+                            let term = formula(read(&inputs, start + at, count), parameters);
+                            if let Some(kept) = &mut kept {
+                                term.write(kept, start + at, count, false);
+                            }
+                            state = R::push(state, term.keep(count, R::NEUTRAL));
+                        },
+                    );
+                    *slot = state;
+                }
+                // Folding the rows in pairs, as a transposition would, leaves one row per lane at
+                // the cost of one step per row. Lanes past the last row hold anything.
+                for half in (0..V::LANES.ilog2()).rev().map(|stage| 1 << stage) {
+                    for row in 0..rows.min(half) {
+                        states[row] = R::fold_lanes::<V>(states[row], states[row + half]);
+                    }
                 }
                 let steps = length.div_ceil(V::LANES);
-                let closed = reduction.close::<V>(
-                    state,
-                    steps * V::LANES,
-                    steps + V::LANES.ilog2() as usize,
-                );
-                let mut total = [0.0; N];
-                for (number, vector) in total.iter_mut().zip(&closed) {
-                    *number = vector.first();
-                }
+                let depth = steps + V::LANES.ilog2() as usize;
+                let mut total = reduction.close::<V>(states[0], steps * V::LANES, depth);
                 if started || start > 0 {
-                    total = R::combine(totals.row(row), total);
+                    total = R::combine(totals.get(first), total);
                 }
-                totals.set_row(row, total);
+                totals.set(first, total);
             }
         }
     }

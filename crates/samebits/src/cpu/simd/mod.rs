@@ -34,8 +34,6 @@ pub(crate) trait Vector: Lanes<Scalar: Pod> {
     fn store_part(self, values: &mut [Self::Scalar]);
     /// Stores as [`Backend::stream`] does.
     fn stream(self, values: &mut [Self::Scalar]);
-    /// The first lane.
-    fn first(self) -> Self::Scalar;
     /// One bit per lane of `mask`.
     fn set_lanes(mask: Self::Mask) -> u64;
     /// The lanes of both in turn, as two vectors.
@@ -71,14 +69,6 @@ pub(crate) trait Vector: Lanes<Scalar: Pod> {
         }
         let kept = Self::load(&indices).is_lt(Self::splat(count as i32 as f64));
         Self::select(kept, self, Self::splat(rest))
-    }
-
-    /// The lower half of the lanes and the upper half, each lane twice.
-    ///
-    /// Combining the two, `LANES.ilog2()` times over, combines all lanes into each.
-    #[inline(always)]
-    fn halves(self) -> (Self, Self) {
-        self.interleave(self)
     }
 }
 

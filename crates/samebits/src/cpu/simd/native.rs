@@ -134,10 +134,7 @@ macro_rules! register {
             fn stream(self, values: &mut [$scalar]) {
                 S::stream(self.0.bitcast(), bytemuck::cast_slice_mut(values));
             }
-            #[cfg_attr(optimised, inline(always))]
-            fn first(self) -> $scalar {
-                self.0[0]
-            }
+
             #[cfg_attr(optimised, inline(always))]
             fn set_lanes(mask: S::$mask) -> u64 {
                 mask.to_bitmask()

@@ -102,10 +102,7 @@ impl<V: Vector> Vector for Pair<V> {
         self.0.stream(low);
         self.1.stream(high);
     }
-    #[cfg_attr(optimised, inline(always))]
-    fn first(self) -> V::Scalar {
-        self.0.first()
-    }
+
     #[cfg_attr(optimised, inline(always))]
     fn set_lanes(mask: Self::Mask) -> u64 {
         V::set_lanes(mask.0) | V::set_lanes(mask.1) << V::LANES

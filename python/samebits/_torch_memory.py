@@ -1,0 +1,64 @@
+"""Reusing the memory of large PyTorch results.
+
+The C library returns a large block to the system when it is freed, and faulting in a fresh one can
+take longer than the op. So the storages of large results are remembered, and one that nothing else
+refers to any more is used again. They stay PyTorch's own, and can be resized or shared as usual.
+"""
+
+import math
+import sys
+from typing import Any
+
+import torch
+
+#: The most bytes that are remembered.
+_LIMIT = 1 << 30
+_use_count = getattr(torch._C, "_storage_Use_Count", None)
+#: By id, oldest first. Taking an entry out is atomic, so no two threads can both have it.
+_remembered: dict[int, torch.UntypedStorage] = {}
+
+
+def empty(shape: tuple[int, ...], *, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    """As `torch.empty`."""
+    size = math.prod(shape) * dtype.itemsize
+    if _use_count is None or size > _LIMIT:
+        return torch.empty(shape, dtype=dtype, device=device)
+    spare = _take_spare(size)
+    tensor = torch.empty(shape if spare is None else 0, dtype=dtype, device=device)
+    if spare is not None:
+        tensor.set_(spare, 0, shape)
+    storage = tensor.untyped_storage()
+    _remembered[id(storage)] = storage
+    for key in list(_remembered):
+        if sum(kept.nbytes() for kept in list(_remembered.values())) > _LIMIT:
+            _remembered.pop(key, None)
+    return tensor
+
+
+def _take_spare(size: int) -> torch.UntypedStorage | None:
+    """An unused storage of this size. Unused ones of other sizes are freed if there is none."""
+    unused = []
+    for key in reversed(list(_remembered)):
+        held = [_remembered.pop(key, None)]
+        if held[0] is None or held[0].is_shared() or not held[0].resizable():
+            continue
+        if _references(held) != _ALONE:
+            _remembered[key] = held[0]
+        elif held[0].nbytes() == size:
+            _remembered.update((id(other), other) for other in unused)
+            return held[0]
+        else:
+            unused.append(held[0])
+    return None
+
+
+def _references(held: list[Any]) -> tuple[int, int]:
+    """How often PyTorch, and how often Python, refers to the storage in `held`."""
+    return _use_count(held[0]._cdata) if _use_count else 0, sys.getrefcount(held[0])
+
+
+_ALONE = _references([torch.UntypedStorage(1, device="cpu")])
+
+
+def release() -> None:
+    _remembered.clear()
