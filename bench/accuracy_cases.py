@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
-import samebits as sb
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+import samebits as sb
 import truth
 from agreement import Array
 

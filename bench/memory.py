@@ -5,7 +5,6 @@ import gc
 from pathlib import Path
 
 import samebits as sb
-
 from timing import Call
 
 

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import samebits as sb
-
 from agreement import Array
 from work import (
     OURS_NUMPY,

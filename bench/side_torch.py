@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import samebits as sb
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+import samebits as sb
 import side_samebits
 from agreement import Array
 from work import (

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-import samebits as sb
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+import samebits as sb
 
 Shape = tuple[int, ...]
 Function = Callable[[Tensor], Any]

@@ -6,9 +6,10 @@ from fractions import Fraction
 import mpmath
 import numpy as np
 import pytest
-import samebits as sb
 import torch
 import torch.nn.functional as F
+
+import samebits as sb
 
 SEEDS = range(40)
 

@@ -5,6 +5,7 @@ import tracemalloc
 import ml_dtypes
 import numpy as np
 import pytest
+
 import samebits as sb
 
 X = np.random.default_rng(0).normal(size=(6, 10)).astype(np.float32)
@@ -108,6 +109,9 @@ def test_lists_and_scalars_work_as_in_numpy():
         (lambda: sb.cross_entropy(X, [0] * 6, reduction="avg"), ValueError, "none, mean, sum"),
         (lambda: sb.softmax(np.arange(3)), TypeError, "softmax: x is i64; expected f16"),
         (lambda: sb.softmax(X, 2), ValueError, "axis 2 is out of range"),
+        (lambda: sb.softmax(X, 10**30), ValueError, "softmax: axis is 1000"),
+        (lambda: sb.sum(X, "0"), TypeError, "sum: axis is '0'; expected an integer or a"),
+        (lambda: sb.segment_reduce(X, [0] * 6, "max"), TypeError, "num_segments is 'max'"),
         (lambda: sb.softmax(None), TypeError, "softmax: x is None; expected an array"),
         (lambda: sb.sum(np.array(["a"])), TypeError, "sum: x has dtype <U1"),
         (lambda: sb.sum(np.zeros(2, ml_dtypes.int4)), TypeError, "has dtype int4"),

@@ -4,8 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import samebits as sb
 import torch
+
+import samebits as sb
 
 LABELS, IDS = np.int32([2, -100, 0, 3]), np.int32([2, 0, 2, 2])
 X, Y = np.random.default_rng(0).uniform(0.1, 2, (2, 3, 4, 4)).astype(np.float32)
@@ -80,3 +81,17 @@ def test_a_second_derivative_raises():
         jax.grad(lambda x: jax.grad(sb.cross_entropy)(x, LABELS).sum())(x)
     with pytest.raises(NotImplementedError, match="no second derivative"):
         jax.grad(lambda x: sb.cross_entropy_with_grad(x, LABELS)[1].sum())(x)
+
+
+def test_constants_are_fixed_when_the_op_is_called():
+    x, labels, axes = jnp.asarray(X[0]), LABELS.copy(), [0]
+    expected = jax.grad(sb.cross_entropy)(x, LABELS), jax.vjp(lambda x: sb.sum(x, 0), x)[1](x[0])
+    _, loss_back = jax.vjp(lambda x: sb.cross_entropy(x, labels), x)
+    _, sum_back = jax.vjp(lambda x: sb.sum(x, axes), x)
+    labels[:], axes[0] = 1, 1
+    sb.assert_same((loss_back(1.0)[0], sum_back(x[0])), expected)
+
+
+def test_a_pytorch_gradient_is_not_lost_silently():
+    with pytest.raises(TypeError, match="would be lost"):
+        sb.segment_reduce(jnp.ones(2), [0, 0], weights=torch.ones(2, requires_grad=True))

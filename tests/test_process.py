@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 import samebits as sb
 
 ROOT = Path(__file__).parent.parent

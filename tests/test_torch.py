@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-import samebits as sb
 import torch
 from torch.autograd import forward_ad
+
+import samebits as sb
 
 LABELS, IDS = torch.tensor([2, -100, 0, 3]), torch.tensor([2, 0, 2, 2])
 IMAGE = {"layout": "NHWC", "order": "CRD"}
@@ -173,3 +174,63 @@ def test_a_compiled_function_gives_the_same_bits():
     sb.assert_same(
         [compiled, torch.autograd.grad(compiled, x)], [eager, torch.autograd.grad(eager, x)]
     )
+
+
+def test_options_are_fixed_when_the_op_is_called():
+    x, axes = inputs()[0], [0]
+    sums = sb.sum(x, axes)
+    axes[0] = 1
+    upstream = torch.arange(4.0, dtype=torch.float64)
+    sb.assert_same(torch.autograd.grad(sums, x, upstream)[0], upstream.expand(4, 4))
+    with pytest.raises(ValueError, match="options have no gradient"):
+        sb.cross_entropy(x, LABELS, label_smoothing=torch.tensor(0.1, requires_grad=True))
+
+
+def test_hooks_on_saved_tensors_see_all_that_the_gradient_comes_from():
+    x = inputs()[0]
+    sb.cross_entropy(x, LABELS).backward()
+    with torch.autograd.graph.saved_tensors_hooks(torch.round, lambda saved: saved):
+        loss = sb.cross_entropy(x, LABELS)
+    expected = sb.cross_entropy_with_grad(x.detach().round(), LABELS)[1]
+    sb.assert_same(torch.autograd.grad(loss, x)[0], expected)
+
+
+def test_sparse_and_lazily_zero_upstream_gradients():
+    x = inputs()[0]
+
+    def gradient(then):
+        return torch.autograd.grad(then(sb.softmax(x)).square().sum(), x)[0]
+
+    sparse = gradient(lambda p: torch.nn.functional.embedding(IDS[:2], p, sparse=True))
+    sb.assert_same(sparse, gradient(lambda p: p[IDS[:2]]))
+    assert not gradient(torch.sgn).any()
+
+
+def test_autocast_gives_a_float32_loss_as_pytorch_does():
+    x = inputs()[0].detach().bfloat16()
+    with torch.autocast("cpu"):
+        loss = sb.cross_entropy(x, LABELS)
+    sb.assert_same(loss, sb.cross_entropy(x.float(), LABELS))
+
+
+def test_tracing_fails_loudly_and_leaves_no_trace():
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    with pytest.raises(NotImplementedError, match="make_fx"):
+        make_fx(lambda x: sb.softmax(x))(torch.zeros(3))
+    sb.release_memory()
+    with FakeTensorMode(allow_non_fake_inputs=True), pytest.raises((MemoryError, ValueError)):
+        sb.softmax(LARGE)
+    assert sb.softmax(LARGE)[0, 0] == 1 / 2048
+
+
+def test_flushing_subnormals_changes_no_result_or_report():
+    tiny, other = np.float32([1e-40, 1e-40]), np.float32([1e-40, 2e-40])
+    expected = sb.sum(tiny).tobytes(), str(sb.compare(tiny, other))
+    torch.set_flush_denormal(True)
+    try:
+        found = sb.sum(tiny).tobytes(), str(sb.compare(tiny, other))
+    finally:
+        torch.set_flush_denormal(False)
+    assert found == expected

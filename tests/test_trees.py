@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-import samebits as sb
 import torch
+
+import samebits as sb
 
 
 def message(*arguments, **limits):
@@ -80,3 +81,17 @@ def test_what_cannot_be_fingerprinted_is_named():
     cycle.append(cycle)
     with pytest.raises(ValueError, match="hold themselves"):
         sb.fingerprint(cycle)
+
+
+def test_leaves_that_cannot_be_compared_are_named():
+    with pytest.raises(TypeError, match=r"\['m'\] is a Identity; .* state_dict"):
+        sb.assert_same({"m": torch.nn.Identity()}, {"m": torch.nn.Identity()})
+    sparse = {"s": torch.eye(2).to_sparse()}
+    with pytest.raises(ValueError, match=r"at \['s'\]"):
+        sb.assert_same(sparse, sparse)
+
+
+def test_strings_are_shown_where_they_differ():
+    assert message("a" * 99 + "b", "a" * 99 + "c").endswith("position 99: 'b', expected 'c'")
+    assert message("a  b", "a b").endswith("'a  b', expected 'a b'")
+    sb.assert_same(np.str_("x"), "x")

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from . import _core, _torch_threads
+from ._mixing import refuse_tracked
 from ._ops import Call, Options
+from ._options import explain
 
 Runner = Callable[[Call, tuple[Any, ...], Options], Any]
 
@@ -19,11 +21,7 @@ def _run_numpy(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
         # A NumPy constant may stand beside an argument that a framework is differentiating.
         if "jax" in sys.modules and isinstance(array, sys.modules["jax"].core.Tracer):
             return _runner_for(array)(call, arrays, options)
-        if getattr(array, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
-            raise TypeError(
-                f"{call.name}: {call.op.arrays[0]} is not a PyTorch tensor, so the gradient of "
-                "another argument would be lost; expected a tensor"
-            )
+        refuse_tracked(call, (array,))
     return call.run(*arrays, options)
 
 
@@ -31,6 +29,7 @@ def _converting(convert: Callable[[Any, Any], Any]) -> Runner:
     """Runs in NumPy, and hands each result to `convert` with the first argument."""
 
     def run(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
+        refuse_tracked(call, arrays[:1])
         results = _run_numpy(call, arrays, options)
         if call.is_fused:
             return tuple(convert(arrays[0], np.asarray(result)) for result in results)
@@ -41,7 +40,8 @@ def _converting(convert: Callable[[Any, Any], Any]) -> Runner:
 
 def _to_tensorflow(_first: Any, result: Any) -> Any:
     tf = sys.modules["tensorflow"]
-    if result.size == 0:
+    # These do not lie in our memory, and TensorFlow aborts on memory that is not aligned.
+    if result.size == 0 or result.ndim == 0:
         return tf.constant(result)
     # NumPy exports only its own dtypes, so the others travel as integers.
     plain = result if result.dtype.isbuiltin == 1 else result.view(f"u{result.itemsize}")
@@ -75,7 +75,11 @@ _RUNNERS: dict[type, Runner] = {}
 def run(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
     kind = type(arrays[0])
     runner = _RUNNERS.get(kind) or _RUNNERS.setdefault(kind, _runner_for(arrays[0]))
-    return runner(call, arrays, options)
+    try:
+        return runner(call, arrays, options)
+    except (TypeError, OverflowError):
+        explain(call, options)
+        raise
 
 
 def release_memory() -> None:

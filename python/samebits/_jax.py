@@ -1,5 +1,6 @@
 """JAX arrays, under `jit`, `grad` and `vmap` too."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,14 +10,24 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
 from . import _core
+from ._mixing import refuse_tracked
 from ._ops import SEGMENT_REDUCE, Call, Options
+from ._options import frozen
+
+_OWN = jax.Array, jax.core.Tracer
 
 
 def run(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
+    refuse_tracked(call, arrays)
     if not _any_traced(arrays):
         return _hand_over(call.run(*arrays, options))
     if call.op is SEGMENT_REDUCE and options[0] is None and _any_traced(arrays[1:2]):
         raise ValueError(f"{call.name}: ids are being traced by JAX; expected num_segments too")
+
+    # What JAX does not own may change before the call runs, or before its backward pass does.
+    options = frozen(call, options)
+    others = (array if isinstance(array, _OWN) else copy.deepcopy(array) for array in arrays[1:])
+    arrays = (_as_own(arrays[0]), *others)
 
     shape, dtype = _core.describe(call.run, (*map(_stand_in, arrays), options))
     kind: Any = jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype))
@@ -64,9 +75,16 @@ def _any_traced(values: tuple[Any, ...]) -> bool:
     return any(isinstance(value, jax.core.Tracer) for value in values)
 
 
+def _as_own(first: Any) -> Any:
+    """The first argument, in the dtype that JAX would give it. Only floats have gradients."""
+    if isinstance(first, _OWN):
+        return first
+    array = np.asarray(first, None if hasattr(first, "dtype") else float)
+    return array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
+
+
 def _kind_of(array: Any) -> Any:
-    array = array if hasattr(array, "dtype") else np.asarray(array, float)
-    return jax.ShapeDtypeStruct(array.shape, jax.dtypes.canonicalize_dtype(array.dtype))
+    return jax.ShapeDtypeStruct(array.shape, array.dtype)
 
 
 def _stand_in(array: Any) -> Any:
@@ -101,4 +119,5 @@ def _on_host(
 ) -> Any:
     arguments = (np.asarray(values[at]) if at in values else it for at, it in enumerate(constants))
     results = function(*arguments, options)
+    # Integer sums are cut to 32 bits here, unless JAX has 64.
     return jax.tree.map(lambda result, kind: np.asarray(result, kind.dtype), results, kinds)

@@ -16,6 +16,8 @@ class Op:
 
     #: The names of the arrays.
     arrays: tuple[str, ...]
+    #: The names and kinds of the options that users give. A question mark allows None.
+    options: tuple[str, ...]
     #: Called with the arrays and the options.
     forward: Callable[..., Any]
     #: By array, if it has one. Called with the upstream gradient, what is saved and the options.
@@ -31,11 +33,18 @@ def _rearrange_back(upstream: Any, _shape: Sequence[int], options: Options) -> A
     return _core.rearrange(upstream, (*same, not to_depth))
 
 
-SOFTMAX = Op(("x",), _core.softmax, {"x": _core.softmax_backward}, "result")
-SUM = Op(("x",), _core.sum, {"x": _core.sum_backward}, "shape")
-REARRANGE = Op(("x",), _core.rearrange, {"x": _rearrange_back}, "shape")
+SOFTMAX = Op(("x",), ("axis: int",), _core.softmax, {"x": _core.softmax_backward}, "result")
+SUM = Op(("x",), ("axis: axes?", "keepdims: bool"), _core.sum, {"x": _core.sum_backward}, "shape")
+REARRANGE = Op(
+    ("x",),
+    ("block: int", "layout: str", "order: str"),
+    _core.rearrange,
+    {"x": _rearrange_back},
+    "shape",
+)
 CROSS_ENTROPY = Op(
     ("logits", "target", "weight"),
+    ("axis: int?", "ignore_index: int", "label_smoothing: float", "reduction: str"),
     _core.cross_entropy,
     {
         "logits": partial(_core.cross_entropy_backward, False),
@@ -46,6 +55,7 @@ CROSS_ENTROPY = Op(
 )
 SEGMENT_REDUCE = Op(
     ("data", "ids", "indices", "weights"),
+    ("num_segments: int?", "op: str", "fill: float?", "out_of_range: str"),
     _core.segment_reduce,
     {
         "data": partial(_core.segment_reduce_backward, False),

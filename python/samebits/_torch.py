@@ -6,14 +6,23 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from ._ops import Call, Options
+from ._ops import CROSS_ENTROPY, Call, Options
+from ._options import frozen
+
+#: Some of what follows has no public test. Where a version lacks one, the safe answer stands in.
+_dispatch_modes = getattr(torch._C, "_len_torch_dispatch_stack", lambda: 1)
+_saving_hooks = getattr(torch._C._autograd, "_top_saved_tensors_default_hooks", lambda _: True)
 
 
 def run(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
+    if _dispatch_modes() and torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY):
+        raise NotImplementedError(f"{call.name}: make_fx cannot record an op of samebits")
+    if call.op is CROSS_ENTROPY and torch.is_autocast_enabled("cpu") and arrays[0].itemsize == 2:
+        arrays = (arrays[0].float() if arrays[0].is_floating_point() else arrays[0], *arrays[1:])
     if torch.is_grad_enabled():
         for array in arrays:
             if getattr(array, "requires_grad", False):
-                return _apply(call, options, *arrays)
+                return _apply(call, frozen(call, options), *arrays)
     # Dual tensors do not require a gradient. Autograd refuses them; we would drop the tangent.
     if forward_ad._current_level >= 0:
         return _apply(call, options, *arrays)
@@ -37,14 +46,10 @@ class _Differentiable(torch.autograd.Function):
         else:
             result = call.run(*arrays, options)
 
-        saved = {"arrays": arrays, "result": (result,), "shape": (tuple(arrays[0].shape),)}[
-            op.saves
-        ]
+        choices = {"arrays": arrays, "result": (result,), "shape": (arrays[0].shape,)}
+        saved = choices[op.saves]
         ctx.save_for_backward(*(item if isinstance(item, torch.Tensor) else None for item in saved))
-        # Autograd notices if a saved tensor is written. Anything else is copied.
-        ctx.others = [
-            None if isinstance(item, torch.Tensor) else copy.deepcopy(item) for item in saved
-        ]
+        ctx.others = [_kept(item) for item in saved]
         return result
 
     @staticmethod
@@ -55,6 +60,10 @@ class _Differentiable(torch.autograd.Function):
         ready, ctx.ready = ctx.ready, None
         if upstream is None:
             return (None,) * (2 + len(ctx.gradients))
+        if upstream.layout != torch.strided:
+            upstream = upstream.to_dense()
+        elif upstream._is_zerotensor():
+            upstream = upstream.clone()
         if ctx.call.op.fused and upstream.ndim == 0:
             _Differentiable.expects_one = is_one = upstream.item() == 1
             ready = ready if is_one else None
@@ -75,9 +84,18 @@ class _Differentiable(torch.autograd.Function):
         return tuple(results)
 
 
+def _kept(item: Any) -> Any:
+    """What autograd does not keep. It notices if a tensor is written; other arrays are copied."""
+    if item is None or isinstance(item, torch.Tensor):
+        return None
+    return item if isinstance(item, torch.Size) else copy.deepcopy(item)
+
+
 def _is_worth_fusing(options: Options) -> bool:
     *_, reduction = options
-    return _Differentiable.expects_one and str(reduction).lower() != "none"
+    # Checkpointing and offloading hook what is saved, and would miss a gradient made early.
+    is_scalar = str(reduction).lower() != "none"
+    return _Differentiable.expects_one and is_scalar and not _saving_hooks(False)
 
 
 class _Last(torch.autograd.Function):

@@ -26,9 +26,10 @@ def empty(shape: tuple[int, ...], *, dtype: torch.dtype, device: torch.device) -
     spare = _take_spare(size)
     tensor = torch.empty(shape if spare is None else 0, dtype=dtype, device=device)
     if spare is not None:
-        tensor.set_(spare, 0, shape)
+        tensor.set_(spare).resize_(shape)
     storage = tensor.untyped_storage()
-    _remembered[id(storage)] = storage
+    if storage.device == device:
+        _remembered[id(storage)] = storage
     for key in list(_remembered):
         if sum(kept.nbytes() for kept in list(_remembered.values())) > _LIMIT:
             _remembered.pop(key, None)
@@ -37,7 +38,7 @@ def empty(shape: tuple[int, ...], *, dtype: torch.dtype, device: torch.device) -
 
 def _take_spare(size: int) -> torch.UntypedStorage | None:
     """An unused storage of this size. Unused ones of other sizes are freed if there is none."""
-    unused = []
+    unused: list[torch.UntypedStorage] = []
     for key in reversed(list(_remembered)):
         held = [_remembered.pop(key, None)]
         if held[0] is None or held[0].is_shared() or not held[0].resizable():

@@ -2,8 +2,9 @@
 
 import json
 import numbers
-import textwrap
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +26,8 @@ def _is_array(value: Any) -> bool:
         for _ in range(MAX_DEPTH):
             first = first[0] if isinstance(first, list | tuple) and first else first
         return isinstance(first, numbers.Number) and _is_regular(value)
+    if isinstance(value, str | bytes | type):
+        return False
     if isinstance(value, int):
         return -(2**63) <= value < 2**64
     return (
@@ -55,6 +58,28 @@ def _children(value: Any, depth: int) -> Mapping[Any, Any] | None:
     return dict(enumerate(value)) if isinstance(value, list | tuple) else None
 
 
+def _plain(op: str, path: str, value: Any) -> Any:
+    """A leaf that is not an array, if its equality means what it should."""
+    if value is None or isinstance(value, str | bytes | int):
+        return value
+    raise TypeError(
+        f"{op}: {path or 'the argument'} is a {type(value).__name__}; expected an array, a number, "
+        "a string, bytes, None, or a dict or list of those, such as a state_dict()"
+    )
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """Adds the path of a leaf to an error about it."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if not path:
+            raise
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{error} (at {path})") from error
+
+
 def fingerprint(x: Any) -> str:
     """32 hex digits that stand for the dtype, shape and elements of an array.
 
@@ -71,7 +96,8 @@ def fingerprint(x: Any) -> str:
 
 def _fingerprint(value: Any, path: str, depth: int) -> str:
     if _is_array(value):
-        return _core.fingerprint(value)
+        with _naming(path if depth else ""):
+            return _core.fingerprint(value)
     description: Any
     if (children := _children(value, depth)) is not None:
         items = sorted(
@@ -81,13 +107,8 @@ def _fingerprint(value: Any, path: str, depth: int) -> str:
         description = ["dict" if isinstance(value, Mapping) else "list", items]
     elif isinstance(value, bytes):
         description = ["bytes", value.hex()]
-    elif value is None or isinstance(value, str | int):
-        description = ["value", value]
     else:
-        raise TypeError(
-            f"fingerprint: {path} is a {type(value).__name__}; expected an array, a dict, a list, "
-            "a number, a string, bytes or None"
-        )
+        description = ["value", _plain("fingerprint", path, value)]
     # An unlikely shape keeps a description apart from an array of the same bytes.
     text = np.frombuffer(json.dumps(description).encode(), np.uint8)
     return _core.fingerprint(text.reshape(1, 1, 1, 1, 1, 1, 1, -1))
@@ -136,7 +157,9 @@ def _verdicts(
 ) -> Iterator[tuple[str, str]]:
     """The path of each leaf, and how it differs; or nothing if it does not."""
     if _is_array(actual) and _is_array(expected):
-        yield path, _compare_arrays(actual, expected, rule)
+        with _naming(path):
+            report = _compare_arrays(actual, expected, rule)
+        yield path, report
         return
     ours, theirs = _children(actual, depth), _children(expected, depth)
     if (
@@ -144,9 +167,12 @@ def _verdicts(
         or theirs is None
         or isinstance(actual, Mapping) != isinstance(expected, Mapping)
     ):
-        comparable = ours is theirs is None and not _is_array(actual) and not _is_array(expected)
-        same = comparable and actual == expected
-        yield path, "" if same else f"{_brief(actual)}, expected {_brief(expected)}"
+        leaves = [
+            _plain("assert_same", path, value)
+            for value, children in [(actual, ours), (expected, theirs)]
+            if children is None and not _is_array(value)
+        ]
+        yield path, "" if len(leaves) == 2 and actual == expected else _contrast(actual, expected)
         return
     for key in {**theirs, **ours}:
         where = f"{path}[{key!r}]"
@@ -165,8 +191,17 @@ def _compare_arrays(actual: Any, expected: Any, rule: dict[str, Any]) -> str:
     if found.ok:
         return ""
     if not found.elements or not (hasattr(actual, "shape") or isinstance(actual, list | tuple)):
-        return f"{_brief(actual)}, expected {_brief(expected)}"
+        return _contrast(actual, expected)
     return f"{_brief(actual)}: {found}"
+
+
+def _contrast(actual: Any, expected: Any) -> str:
+    if isinstance(actual, str | bytes) and type(actual) is type(expected):
+        pairs = zip(actual, expected, strict=False)
+        same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        if same > 40:
+            return f"from position {same}: {_contrast(actual[same:], expected[same:])}"
+    return f"{_brief(actual)}, expected {_brief(expected)}"
 
 
 def _shape(array: Any) -> tuple[int, ...]:
@@ -178,4 +213,5 @@ def _brief(value: Any) -> str:
         return f"{getattr(value.dtype, 'name', value.dtype)} {_shape(value)}"
     if isinstance(value, Mapping | list | tuple):
         return f"a {type(value).__name__} of {len(value)}"
-    return textwrap.shorten(repr(value), 80, placeholder=" …")
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:79]}…"

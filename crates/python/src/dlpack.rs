@@ -25,6 +25,17 @@ fn dtype_of(found: DLDataType) -> Option<DType> {
         .find(|dtype| found.lanes == 1 && 8 * dtype.size() == usize::from(found.bits))
 }
 
+/// Refuses TensorFlow's strings and resources, whose export aborts the process.
+pub fn check_numeric(argument: Argument, object: &Bound<PyAny>) -> PyResult<()> {
+    let Some(dtype) = object.getattr_opt("dtype")? else { return Ok(()) };
+    for test in ["is_numeric", "is_bool"] {
+        if dtype.getattr_opt(test)?.map_or(Ok(true), |answer| answer.is_truthy())? {
+            return Ok(());
+        }
+    }
+    Err(argument.bad_dtype(dtype))
+}
+
 /// Where an array's elements are, and what keeps them there.
 pub fn import(argument: Argument, object: &Bound<PyAny>) -> PyResult<(ImportedDlpack, Strided)> {
     let py = object.py();

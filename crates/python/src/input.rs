@@ -89,6 +89,9 @@ impl<'py> Input<'py> {
             || !object.is_instance_of::<PyUntypedArray>()
                 && object.hasattr(intern!(py, "__dlpack__"))?
         {
+            if resolved.is_none() {
+                dlpack::check_numeric(argument, object)?;
+            }
             let (capsule, strided) = dlpack::import(argument, resolved.as_ref().unwrap_or(object))?;
             return Self::held(&strided, Owner::Capsule(capsule), resolved.is_some());
         }
@@ -135,7 +138,7 @@ impl Argument<'_> {
     pub fn bad_dtype(self, dtype: impl Display) -> PyErr {
         let Self { op, name } = self;
         PyTypeError::new_err(format!(
-            "{op}: {name} has dtype {dtype}; expected a bool, integer, float or complex dtype"
+            "{op}: {name} has dtype {dtype}; expected bool, or a standard integer, float or complex dtype"
         ))
     }
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::Geometry;
+use crate::cpu::in_standard_mode;
 use crate::error::ensure;
 use crate::{DType, Element, Error, ErrorKind, Place, Result, Shape, Tensor, Value};
 
@@ -103,7 +104,8 @@ impl<'a> View<'a> {
     pub fn get(&self, coordinates: &[usize]) -> Option<Value> {
         let inside = coordinates.len() == self.shape().rank()
             && coordinates.iter().zip(self.shape().iter()).all(|(at, size)| at < size);
-        inside.then(|| Value::decode(self.dtype(), bits(self.bytes_at(coordinates))))
+        let decode = || Value::decode(self.dtype(), bits(self.bytes_at(coordinates)));
+        inside.then(|| in_standard_mode(decode))
     }
 
     /// A copy in row-major order.

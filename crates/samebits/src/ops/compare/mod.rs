@@ -9,6 +9,7 @@ use std::fmt;
 pub use rule::{Limits, Rule};
 use samebits_math::compare::{Summary, Test};
 
+use crate::cpu::in_standard_mode;
 use crate::error::ensure;
 use crate::{Context, DType, Result, Tensor, Value, View};
 
@@ -151,6 +152,13 @@ impl Comparator {
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Subnormals would otherwise print as zero in a thread that flushes them.
+        in_standard_mode(|| self.report(f))
+    }
+}
+
+impl Comparison {
+    fn report(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [actual, expected] = self.dtypes;
         write!(f, "{} of {} elements differ", self.mismatches, self.elements)?;
         if self.nan_mismatches > 0 {

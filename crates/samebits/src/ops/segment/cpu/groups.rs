@@ -21,38 +21,41 @@ impl Groups {
     const GRAIN: usize = 32 << 10;
 
     pub fn new(cx: &Context, plan: &Plan) -> Result<Self> {
-        Self::already_sorted(cx, plan)?.map_or_else(|| Self::sort(cx, plan), Ok)
+        let mut starts = Buffer::new(cx, plan.segments.saturating_add(1))?;
+        let order = (!Self::already_sorted(cx, plan, &mut starts))
+            .then(|| Self::sort(cx, plan, &mut starts));
+        Ok(Self { starts, order: order.transpose()? })
     }
 
-    /// The groups, if the ids ascend and are in range. Any others give up within a chunk or so.
-    fn already_sorted(cx: &Context, plan: &Plan) -> Result<Option<Self>> {
+    /// Finds the starts, if the ids ascend and are in range. Random ones give up after one chunk.
+    fn already_sorted(cx: &Context, plan: &Plan, starts: &mut [usize]) -> bool {
         const CHUNK: usize = 1024;
         let (terms, mut last) = (plan.ids.len(), 0);
-        let mut starts = Buffer::new(cx, plan.segments.saturating_add(1))?;
-        let (slots, mut known) = (&mut starts[..], 0);
+        let mut known = 0;
         for first in (0..terms).step_by(CHUNK) {
             let panel = plan.ids.load(cx, first..terms.min(first + CHUNK));
             let ids = panel.values();
             let ascending = dispatch!(cx, _ => ids.iter().zip(&ids[1..]).fold(last <= ids[0], |all, (a, b)| all & (a <= b)));
             last = ids[ids.len() - 1];
             if !ascending || last as usize >= plan.segments {
-                return Ok(None);
+                return false;
             }
             // The end of each segment that is met is left by its last term.
-            slots[known..last as usize + 2].fill(0);
+            starts[known..last as usize + 2].fill(0);
             known = last as usize + 2;
-            (first + 1..).zip(ids).for_each(|(end, &id)| slots[id as usize + 1] = end);
+            (first + 1..).zip(ids).for_each(|(end, &id)| starts[id as usize + 1] = end);
         }
-        slots[known..].fill(0);
-        slots.iter_mut().fold(0, |end, slot| {
+        starts[known..].fill(0);
+        starts.iter_mut().fold(0, |end, slot| {
             *slot = end.max(*slot);
             *slot
         });
         cx.note(Variant::SegmentSorted);
-        Ok(Some(Self { starts, order: None }))
+        true
     }
 
-    fn sort(cx: &Context, plan: &Plan) -> Result<Self> {
+    /// Finds the starts, and returns the order.
+    fn sort(cx: &Context, plan: &Plan, starts: &mut [usize]) -> Result<Buffer<usize>> {
         let (ids, terms, segments) = (&plan.ids, plan.ids.len(), plan.segments);
         // Each part has a table of counts, and all of those together stay no longer than the ids.
         let parts = cx.threads().min(terms / Self::GRAIN.max(segments)).max(1);
@@ -62,7 +65,7 @@ impl Groups {
         let part = |index: usize| {
             terms.div_ceil(parts) * index..terms.min(terms.div_ceil(parts) * (index + 1))
         };
-        let stride = segments.saturating_add(1);
+        let stride = starts.len();
         let mut tables = Buffer::<usize>::new(cx, parts.saturating_mul(stride))?;
 
         cx.for_parts(tables.chunks_mut(stride).enumerate(), |(index, counts)| {
@@ -76,7 +79,6 @@ impl Groups {
             plan.allow_skipping(cx)?;
         }
 
-        let mut starts = Buffer::new(cx, stride)?;
         let (cursors, mut members) = (&mut tables[..], 0);
         for (segment, start) in starts.iter_mut().enumerate() {
             *start = members;
@@ -97,7 +99,7 @@ impl Groups {
                 }
             });
         });
-        Ok(Self { starts, order: Some(order) })
+        Ok(order)
     }
 
     pub fn segments(&self) -> usize {
