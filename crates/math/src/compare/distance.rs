@@ -45,11 +45,13 @@ impl<W: WideLanes> Distance<W> {
     /// `|actual - expected| / |expected|`, which is infinite against a zero or an infinity.
     #[inline(always)]
     pub fn relative(self) -> W {
-        W::select(
-            self.gap.is_zero(),
-            W::splat(0.0),
-            (self.gap / self.expected).min_or(W::splat(f64::INFINITY)),
-        )
+        W::select(self.gap.is_zero(), W::splat(0.0), self.ratio().min_or(W::splat(f64::INFINITY)))
+    }
+
+    /// [`Self::relative`], except that it is NaN for two zeros and against an infinity.
+    #[inline(always)]
+    pub fn ratio(self) -> W {
+        self.gap / self.expected
     }
 
     /// PyTorch's rule: `|actual - expected| <= atol + rtol |expected|`. An infinity is close only

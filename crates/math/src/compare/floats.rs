@@ -13,8 +13,7 @@ pub struct FloatTest<V: Lanes> {
     max_ulp: V,
     /// The largest absolute error.
     pub max_abs: V::Wide,
-    /// The largest relative error.
-    pub max_rel: V::Wide,
+    max_rel: V::Wide,
 }
 
 /// The pairs of a vector that fail. Each is in at most one of the masks.
@@ -43,6 +42,16 @@ impl<V: Lanes> FloatTest<V> {
         self.max_ulp
     }
 
+    /// The largest relative error.
+    #[inline(always)]
+    pub fn max_rel(&self) -> V::Wide {
+        // Two `f32` are infinitely far apart only if one is infinite, which the ratio may have missed.
+        match V::Scalar::SINGLE {
+            true => V::Wide::select(self.max_abs.finite(), self.max_rel, self.max_abs),
+            false => self.max_rel,
+        }
+    }
+
     /// Compares `values`, whose elements' own `bits` are given at the top of each lane.
     #[inline(always)]
     pub fn compare(&mut self, [a, b]: [V; 2], [a_bits, b_bits]: [V; 2]) -> Failures<V> {
@@ -53,7 +62,8 @@ impl<V: Lanes> FloatTest<V> {
         let distance = Self::distance(a, b);
         self.max_ulp = ulp.bits_max(self.max_ulp);
         self.max_abs = distance.absolute().max_or(self.max_abs);
-        self.max_rel = distance.relative().max_or(self.max_rel);
+        let relative = if V::Scalar::SINGLE { distance.ratio() } else { distance.relative() };
+        self.max_rel = relative.max_or(self.max_rel);
 
         let mut failures = Failures {
             by_nan: !numbers & (a_number | b_number),

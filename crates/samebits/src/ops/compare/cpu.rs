@@ -165,7 +165,7 @@ impl Piece<'_> {
             nan_mismatches: by_nan.into(),
             max_ulp: largest_bits(test.max_ulp()),
             max_abs: largest_bits(test.max_abs),
-            max_rel: largest_bits(test.max_rel),
+            max_rel: largest_bits(test.max_rel()),
         }
     }
 }

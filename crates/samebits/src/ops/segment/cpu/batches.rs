@@ -50,7 +50,7 @@ pub(super) struct Batch<'a, T> {
 
 impl<'a, T> Batch<'a, T> {
     /// Enough that the memory system always has a few dozen lines to fetch.
-    const MEMBERS_AHEAD: usize = 32;
+    const MEMBERS_AHEAD: usize = 64;
 
     #[inline(always)]
     pub fn segments(&self) -> usize {
