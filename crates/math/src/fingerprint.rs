@@ -51,10 +51,21 @@ impl Normaliser {
         }
     }
 
+    /// What [`Self::is_needed`] asks for, of one word.
+    #[inline(always)]
+    pub fn suspicion(self, word: u64) -> u64 {
+        (word & !self.tops) + self.addend
+    }
+
+    /// Whether any of some words may need replacing, given the bitwise or of their suspicions.
+    pub fn is_needed(self, suspicions: u64) -> bool {
+        (suspicions & self.tops) | self.truths != 0
+    }
+
     /// The word as the fingerprint sees it.
     #[inline(always)]
     pub fn apply(self, word: u64) -> u64 {
-        let flags = (((word & !self.tops) + self.addend) & self.tops) | (word & self.truths);
+        let flags = (self.suspicion(word) & self.tops) | (word & self.truths);
         word | flags | (flags - (flags >> self.top_bit))
     }
 }

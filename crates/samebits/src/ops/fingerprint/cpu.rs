@@ -23,10 +23,37 @@ pub(super) fn digest(cx: &Context, input: &View) -> Digest {
 #[inline(always)]
 fn mix(bytes: &[u8], first_word: u64, normaliser: Normaliser) -> Digest {
     let (words, rest) = bytes.as_chunks();
+    // NaNs are rare, and looking for them takes half the steps of replacing them.
+    let mut suspicions = 0;
+    let mut digest = mix_words(
+        words,
+        first_word,
+        #[inline(always)]
+        |word| {
+            suspicions |= normaliser.suspicion(word);
+            word
+        },
+    );
+    if normaliser.is_needed(suspicions) {
+        digest = mix_words(
+            words,
+            first_word,
+            #[inline(always)]
+            |word| normaliser.apply(word),
+        );
+    }
+    match rest {
+        [] => digest,
+        _ => digest.plus(normaliser.apply(bits(rest) as u64), key(first_word + words.len() as u64)),
+    }
+}
+
+#[inline(always)]
+fn mix_words(words: &[[u8; 8]], first_word: u64, mut normalise: impl FnMut(u64) -> u64) -> Digest {
     let (mut digest, mut key) = (Digest::default(), key(first_word));
     for &word in words {
-        digest = digest.plus(normaliser.apply(u64::from_le_bytes(word)), key);
+        digest = digest.plus(normalise(u64::from_le_bytes(word)), key);
         key = key.wrapping_add(KEY_STEP);
     }
-    if rest.is_empty() { digest } else { digest.plus(normaliser.apply(bits(rest) as u64), key) }
+    digest
 }
