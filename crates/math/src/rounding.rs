@@ -79,6 +79,16 @@ pub fn software_fma<V: Lanes<Scalar = f32>>(a: V, b: V, c: V) -> V {
     V::narrow(odd_sum(a.widen() * b.widen(), c.widen()))
 }
 
+/// [`software_fma`] in fewer steps, and the lanes in which it may be wrong. Rounding twice to
+/// nearest can go wrong only from a tie, or into a subnormal.
+#[inline(always)]
+pub fn hasty_fma<V: Lanes<Scalar = f32>>(a: V, b: V, c: V) -> (V, <V::Wide as Lanes>::Mask) {
+    let (sum, one) = (a.widen() * b.widen() + c.widen(), V::Wide::splat(1.0));
+    let dropped = sum.and(V::Wide::splat_bits((1 << 29) - 1)).or(one);
+    let is_tie = dropped.is_eq(one.or(V::Wide::splat_bits(1 << 28)));
+    (V::narrow(sum), is_tie | sum.magnitude().is_lt(V::Wide::splat(pow2(-126))))
+}
+
 /// Narrows `wide` so that storing the result as `dtype` amounts to one rounding.
 ///
 /// For `f16` and `bf16` this rounds to odd at 13 bits, which is two more than either has, and few

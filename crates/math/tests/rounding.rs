@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 use samebits_math::narrow::*;
-use samebits_math::rounding::{narrow_for, software_fma};
+use samebits_math::rounding::{hasty_fma, narrow_for, software_fma};
 use samebits_math::{DType, Lanes};
 
 #[test]
@@ -61,6 +61,10 @@ fn eight_bit_floats_have_their_published_values() {
 fn software_fma_rounds_a_subnormal_once() {
     let [a, b, c] = [0x9700_0800, 0x1cff_f001, 0x0001_0002].map(f32::from_bits);
     assert_eq!(software_fma(a, b, c).to_bits(), 0x0001_0001);
+    assert!(hasty_fma(a, b, c).1);
+    // The sum in `f64` is a tie that the exact sum is just short of.
+    let (a, b, c) = (1.0 + f32::EPSILON, 1.0 - f32::EPSILON, 16_777_218.0);
+    assert_eq!((software_fma(a, b, c), hasty_fma(a, b, c)), (c, (c + 2.0, true)));
 }
 
 #[test]
@@ -80,6 +84,11 @@ fn software_fma_agrees_with_the_instruction() {
         let [a, b, any] = [(); 3].map(|()| f32::from_bits(next() & !0 << (next() % 20)));
         for c in [any, -(a * b), a * b * 16_777_216.0, f32::from_bits(next() >> 10)] {
             let (ours, theirs) = (software_fma(a, b, c), a.mul_add(b, c));
+            let (hasty, doubtful) = hasty_fma(a, b, c);
+            assert!(
+                doubtful || hasty.canonical().same_bits(theirs.canonical()),
+                "{a:e} {b:e} {c:e}"
+            );
             assert_eq!(
                 ours.canonical().to_bits(),
                 theirs.canonical().to_bits(),

@@ -3,8 +3,6 @@
 use fearless_simd::prelude::*;
 use samebits_math::narrow::{f16_to_f32, f32_to_f16};
 
-use super::{Pair, Register};
-
 /// An instruction set that kernels are compiled for.
 ///
 /// Only [`dispatch!`](super::dispatch) names the types that implement this, and only after
@@ -13,9 +11,6 @@ use super::{Pair, Register};
 pub(crate) trait Backend: Simd {
     /// Whether `f32` has a fused multiply-add.
     const FUSED: bool;
-
-    /// Several registers that act as one, so that long chains of arithmetic overlap.
-    type Unrolled<V: Register>: Register<Scalar = V::Scalar>;
 
     /// The proof that the instructions exist.
     fn new() -> Self;
@@ -100,7 +95,7 @@ mod x86 {
     pub(crate) use fearless_simd::{Avx2, Avx512, Sse2 as Baseline};
     use fearless_simd::{f32x8, f32x16, u8x16, u8x32, u8x64};
 
-    use super::{Backend, Pair, Register};
+    use super::Backend;
 
     /// Starts to bring the cache line at `address`, which may be anything, into the second level.
     #[inline(always)]
@@ -133,7 +128,6 @@ mod x86 {
 
     impl Backend for Baseline {
         const FUSED: bool = false;
-        type Unrolled<V: Register> = V;
 
         #[inline(always)]
         fn new() -> Self {
@@ -153,7 +147,6 @@ mod x86 {
 
     impl Backend for Avx2 {
         const FUSED: bool = true;
-        type Unrolled<V: Register> = Pair<V>;
 
         #[inline(always)]
         fn new() -> Self {
@@ -211,7 +204,6 @@ mod x86 {
 
     impl Backend for Avx512 {
         const FUSED: bool = true;
-        type Unrolled<V: Register> = Pair<V>;
 
         #[inline(always)]
         fn new() -> Self {
@@ -274,7 +266,7 @@ mod arm {
     use fearless_simd::prelude::*;
     pub(crate) use fearless_simd::{Fallback as Baseline, Neon};
 
-    use super::{Backend, Pair, Register};
+    use super::Backend;
 
     /// Starts to bring the cache line at `address`, which may be anything, into the second level.
     #[inline(always)]
@@ -291,7 +283,6 @@ mod arm {
 
     impl Backend for Baseline {
         const FUSED: bool = false;
-        type Unrolled<V: Register> = V;
 
         #[inline(always)]
         fn new() -> Self {
@@ -301,7 +292,6 @@ mod arm {
 
     impl Backend for Neon {
         const FUSED: bool = true;
-        type Unrolled<V: Register> = Pair<V>;
 
         #[inline(always)]
         fn new() -> Self {

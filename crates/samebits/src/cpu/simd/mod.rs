@@ -83,8 +83,9 @@ pub(crate) trait Compute: Float + Staged {
     type Register<S: Backend>: Register<Scalar = Self>;
 }
 
-/// The vector of `C` that loops over tiles work in.
-pub(crate) type Unrolled<C, S> = <S as Backend>::Unrolled<<C as Compute>::Register<S>>;
+/// The vector of `C` that loops over tiles work in: two registers, so that long chains of
+/// arithmetic overlap.
+pub(crate) type Unrolled<C, S> = Pair<<C as Compute>::Register<S>>;
 
 impl Compute for f32 {
     type Register<S: Backend> = native::Singles<S>;

@@ -4,7 +4,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use fearless_simd::prelude::*;
 use samebits_math::Lanes;
-use samebits_math::rounding::{software_fma, software_scale_down};
+use samebits_math::rounding::{hasty_fma, software_fma, software_scale_down};
 
 use super::{Backend, Pair, Vector};
 
@@ -177,7 +177,16 @@ register! {
     }
     #[cfg_attr(optimised, inline(always))]
     fn madd(self, factor: Self, term: Self) -> Self {
-        if S::FUSED { Self(self.0.mul_add_precise(factor.0, term.0)) } else { software_fma(self, factor, term) }
+        #[cold]
+        #[inline(never)]
+        fn carefully<V: Lanes<Scalar = f32>>(a: V, b: V, c: V) -> V {
+            software_fma(a, b, c)
+        }
+        if S::FUSED {
+            return Self(self.0.mul_add_precise(factor.0, term.0));
+        }
+        let (result, Pair(low, high)) = hasty_fma(self, factor, term);
+        if (low | high).any_true() { carefully(self, factor, term) } else { result }
     }
 }
 
