@@ -158,7 +158,5 @@ pub(crate) fn add_exactly<C: Compute>(cx: &Context, total: &mut Exact<f64>, term
 /// The products of two panels, each rounded to the compute type.
 pub(crate) fn products<C: Compute>(tile: &Tile, a: &Panel<C>, b: &Panel<C>) -> Panel<'static, C> {
     let sweep = Sweep::new(tile, [a, b], []);
-    Panel::build(tile.height(), tile.width(), |out| {
-        dispatch!(tile.cx(), simd => sweep.map(simd, out, #[inline(always)] |[a, b], []| a * b));
-    })
+    dispatch!(tile.cx(), simd => sweep.collect(simd, #[inline(always)] |[a, b], []| a * b))
 }

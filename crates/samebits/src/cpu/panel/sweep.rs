@@ -1,6 +1,7 @@
 //! The two loops that every row kernel is made of: map a tile, or fold it row by row.
 
 use super::{Ahead, Lines, LinesMut, Panel, Reduction, Tile, Totals};
+use crate::cpu::Scratch;
 use crate::cpu::simd::{Backend, Compute, MAX_LANES, Register, Unrolled, Vector, fence};
 
 /// One pass over a tile, with `I` panels and `P` parameters per row.
@@ -103,6 +104,18 @@ impl<'a, C: Compute, const I: usize, const P: usize> Sweep<'a, C, I, P> {
         if stream {
             fence();
         }
+    }
+
+    /// [`Self::map`], into a new panel.
+    #[inline(always)]
+    pub fn collect<S: Backend>(
+        self,
+        simd: S,
+        formula: impl Fn([Unrolled<C, S>; I], [Unrolled<C, S>; P]) -> Unrolled<C, S>,
+    ) -> Panel<'static, C> {
+        let mut results = Scratch::new(self.height * self.width);
+        self.map(simd, &mut LinesMut::new(&mut results, self.height, self.width), formula);
+        Panel::owned(results, self.width)
     }
 
     /// Adds the result of `formula` for each element to its row's total, and writes it to `kept`.

@@ -244,13 +244,13 @@ impl<C: Compute> Kernel<'_, C> {
             Target::Probabilities(_) if plan.weight.is_none() && !plan.is_smoothed() => {
                 self.target.load(tile)
             }
-            Target::Probabilities(_) => Panel::build(tile.height(), tile.width(), |out| {
+            Target::Probabilities(_) => {
                 let (probabilities, weights) = (self.target.load(tile), weights.load(tile));
                 let sweep = Sweep::new(tile, [&probabilities, &weights], []);
-                dispatch!(tile.cx(), simd => sweep.map(simd, out, #[inline(always)] |[y, weight], []| {
+                dispatch!(tile.cx(), simd => sweep.collect(simd, #[inline(always)] |[y, weight], []| {
                     smoothing.coefficient(y, weight)
-                }));
-            }),
+                }))
+            }
         }
     }
 }
@@ -385,11 +385,9 @@ fn distances<C: Compute>(
     shrink: f64,
 ) -> Panel<'static, C> {
     let sweep = Sweep::new(tile, [logits, dense], [maxima]);
-    Panel::build(tile.height(), tile.width(), |out| {
-        dispatch!(tile.cx(), simd => sweep.map(simd, out, #[inline(always)] |[x, dense], [max]| {
-            distance_term(x, dense, max, shrink)
-        }));
-    })
+    dispatch!(tile.cx(), simd => sweep.collect(simd, #[inline(always)] |[x, dense], [max]| {
+        distance_term(x, dense, max, shrink)
+    }))
 }
 
 fn other_terms<C: Compute>(
@@ -399,11 +397,9 @@ fn other_terms<C: Compute>(
     pivots: &[C],
 ) -> Panel<'static, C> {
     let sweep = Sweep::new(tile, [logits, dense], [pivots]);
-    Panel::build(tile.height(), tile.width(), |out| {
-        dispatch!(tile.cx(), simd => sweep.map(simd, out, #[inline(always)] |[x, dense], [pivot]| {
-            other_term(x, dense, pivot)
-        }));
-    })
+    dispatch!(tile.cx(), simd => sweep.collect(simd, #[inline(always)] |[x, dense], [pivot]| {
+        other_term(x, dense, pivot)
+    }))
 }
 
 fn write_zeros<C: Compute>(tile: &Tile, out: &mut LinesMut<C>) {

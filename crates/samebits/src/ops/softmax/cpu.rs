@@ -104,9 +104,7 @@ impl<'a, C: Compute> Measured<'a, C> {
     pub fn terms(&self, tile: &Tile, logits: &Panel<C>) -> Panel<'_, C> {
         let compute = || {
             let sweep = Sweep::new(tile, [logits], [self.leaders.arrays()[1]]);
-            Panel::build(tile.height(), tile.width(), |out| {
-                dispatch!(tile.cx(), simd => sweep.map(simd, out, #[inline(always)] |[x], [pivot]| term(x, pivot)));
-            })
+            dispatch!(tile.cx(), simd => sweep.collect(simd, #[inline(always)] |[x], [pivot]| term(x, pivot)))
         };
         self.whole_terms.as_ref().map_or_else(compute, Panel::reborrow)
     }

@@ -238,15 +238,17 @@ pub(super) fn sums<C: Compute>(
     let mut slots = Buffer::filled(cx, plane, usize::MAX)?;
     uncertain.iter().enumerate().for_each(|(slot, &index)| slots[index] = slot);
     let slots = &slots[..];
-    let add = |(sums, slots): &mut (Vec<Exact<C>>, Vec<usize>), first: usize, ids: &[i64]| {
+    let add = |sums: &mut Vec<Exact<C>>, first: usize, ids: &[i64]| {
+        // The cells hold nothing: the threads share `slots`, and add to sums of their own.
         with_chunk(cx, source, first, ids, |chunk| {
-            chunk.scatter(slots, |&mut slot, _, term| {
-                sums.get_mut(slot).into_iter().for_each(|sum| sum.add(term))
+            chunk.scatter(&mut vec![(); plane], |(), index, term| {
+                if let Some(sum) = sums.get_mut(slots[index]) {
+                    sum.add(term);
+                }
             })
         });
     };
-    let start = || (vec![Exact::default(); uncertain.len()], slots.to_vec());
-    let (sums, _) = plan.ids.fold(cx, start, add, |a, b| (merge_each(a.0, b.0), a.1));
+    let sums = plan.ids.fold(cx, || vec![Exact::default(); uncertain.len()], add, merge_each);
     write(cx, plan, sink, |segment, index| match sums.get(slots[index]) {
         Some(&sum) => finish.exact(sum, count(segment)),
         None => settle(segment, index).0,
