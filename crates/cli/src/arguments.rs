@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use clap::error::{ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
+use samebits::Place;
 use samebits_files::printable;
 
 use crate::Result;
@@ -27,11 +28,12 @@ Files:
 Environment (these change the speed, never the bits):
   SAMEBITS_THREADS  The number of threads [default: one per processor]
   SAMEBITS_ISA      scalar, avx2, avx512 or neon [default: the best one here]
+  SAMEBITS_AUTOTUNE 0 to launch GPU kernels without timing them first
 
 Exit status:
   0 same or done, 1 different, 2 trouble";
 
-/// Tensor ops that give the same bits on every CPU, thread count and memory layout
+/// Tensor ops that give the same bits on every CPU and GPU, thread count and memory layout
 #[derive(Parser)]
 #[command(name = "samebits", bin_name = "samebits", version = VERSION.as_str())]
 #[command(after_help = AFTER_HELP)]
@@ -41,6 +43,9 @@ pub struct Arguments {
     /// Print JSON in place of text
     #[arg(long, global = true, display_order = 100)]
     pub json: bool,
+    /// Where ops run: cpu, cuda:N, hip:N, or sim for the GPU simulator
+    #[arg(long, global = true, default_value_t, display_order = 99)]
+    pub place: Place,
 }
 
 #[derive(Subcommand)]

@@ -4,7 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::Path;
 
-use samebits_files::{Array, Result, TensorFile};
+use samebits::{Place, Tensor, View};
+use samebits_files::{Array, TensorFile};
+
+use crate::Result;
 
 /// A file, or one tensor in a file, as the user typed it.
 #[derive(Clone, Debug)]
@@ -14,6 +17,29 @@ pub struct Input(OsString);
 pub struct Selection {
     pub file: TensorFile,
     pub names: Vec<String>,
+}
+
+/// A tensor of a file, in the place where it is wanted.
+pub enum Placed {
+    Cpu(Array),
+    Device(Tensor),
+}
+
+impl Placed {
+    pub fn new(array: Array, place: Place) -> Result<Self> {
+        Ok(if place == Place::Cpu {
+            Self::Cpu(array)
+        } else {
+            Self::Device(array.view().to_place(place)?)
+        })
+    }
+
+    pub fn view(&self) -> View<'_> {
+        match self {
+            Self::Cpu(array) => array.view(),
+            Self::Device(tensor) => tensor.view(),
+        }
+    }
 }
 
 impl Input {
@@ -29,10 +55,10 @@ impl Input {
     }
 
     /// Reads the named tensor, or else the file's only one.
-    pub fn read(&self) -> Result<Array> {
+    pub fn read(&self, place: Place) -> Result<Placed> {
         let (path, name) = self.split();
         let file = TensorFile::open(path)?;
-        name.map_or_else(|| file.read_only_tensor(), |name| file.read(name))
+        Placed::new(name.map_or_else(|| file.read_only_tensor(), |name| file.read(name))?, place)
     }
 
     /// The path and the tensor's name. Either may hold colons, so the path is the longest part
@@ -53,8 +79,8 @@ impl Input {
 }
 
 /// Reads an input that need not be given.
-pub fn read_optional(input: &Option<Input>) -> Result<Option<Array>> {
-    input.as_ref().map(Input::read).transpose()
+pub fn read_optional(input: &Option<Input>, place: Place) -> Result<Option<Placed>> {
+    input.as_ref().map(|input| input.read(place)).transpose()
 }
 
 impl From<OsString> for Input {

@@ -40,17 +40,19 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
 }
 
 fn dispatch(arguments: &[OsString]) -> Result<Status> {
-    let Arguments { command, json } = match arguments::parse(arguments)? {
+    let Arguments { command, json, place } = match arguments::parse(arguments)? {
         Parsed::Run(arguments) => *arguments,
         Parsed::Answer(text) => return output::print(&text).map(|()| Status::Success),
     };
     // A bad setting in the environment is reported as such, and not as the fault of some op.
     samebits::Context::current()?;
+    // Likewise a GPU that cannot be used.
+    samebits::synchronize(place).map_err(|error| error.message().to_owned())?;
     match command {
-        Command::Op(command) => present(&command.run()?, json),
-        Command::Check(command) => present(&command.run()?, json),
-        Command::Hash(command) => present(&command.run(), json),
-        Command::Diff(command) => present(&command.run()?, json),
+        Command::Op(command) => present(&command.run(place)?, json),
+        Command::Check(command) => present(&command.run(place)?, json),
+        Command::Hash(command) => present(&command.run(place), json),
+        Command::Diff(command) => present(&command.run(place)?, json),
     }
 }
 

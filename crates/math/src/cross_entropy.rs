@@ -17,6 +17,7 @@ fn weighted<V: Lanes>(coefficient: V, value: V) -> V {
 
 /// How label smoothing divides a row's mass.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct Smoothing {
     /// What stays with the target.
     pub keep: f64,

@@ -28,6 +28,7 @@ fn rounds<const COUNT: usize>(mut state: u64) -> u64 {
 
 /// Sets every bit of each element of a word that is a NaN, or a true bool.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct Normaliser {
     /// The top bit of each element, or nothing for integers.
     tops: u64,
@@ -72,7 +73,8 @@ impl Normaliser {
 
 /// The sum of the mixes of some words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Digest(u64, u64);
+#[repr(C)]
+pub struct Digest(pub u64, pub u64);
 
 impl Digest {
     /// Adds a normalised word under its [`key`]. No two pairs of word and key have the same mix.

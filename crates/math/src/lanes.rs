@@ -262,6 +262,12 @@ macro_rules! scalar {
     };
 }
 
+/// Every GPU has the instruction. Whether a CPU has it is known only at run time.
+#[cfg(any(target_arch = "nvptx64", target_arch = "amdgpu"))]
+use core::f32::math::mul_add as fma;
+#[cfg(not(any(target_arch = "nvptx64", target_arch = "amdgpu")))]
+use rounding::software_fma as fma;
+
 // Limbs hold 32 bits each: the exponent range, the significand, and 64 bits for carries.
-scalar!(f32, F32, u32, i32, 11, rounding::software_fma);
+scalar!(f32, F32, u32, i32, 11, fma);
 scalar!(f64, F64, u64, i64, 68, |a, b, c| a * b + c);

@@ -2,9 +2,11 @@
 
 use core::fmt;
 
-use crate::narrow::{bf16_to_f32, f8e4m3_to_f32, f8e5m2_to_f32, f16_to_f32};
-use crate::rounding::two_sum;
-use crate::{DType, Kind};
+use crate::narrow::{
+    bf16_to_f32, f8e4m3_to_f32, f8e5m2_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16,
+};
+use crate::rounding::{narrow_for, two_sum};
+use crate::{DType, Float, Kind, Lanes};
 
 /// A number of any dtype, held exactly.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -110,5 +112,17 @@ pub fn real(dtype: DType, bits: u64) -> f64 {
         DType::BF16 => bf16_to_f32(bits as u16).into(),
         DType::F32 => f32::from_bits(bits as u32).into(),
         _ => f64::from_bits(bits),
+    }
+}
+
+/// The bits of the nearest number of `dtype`, which is one of [`DType::ARITHMETIC`].
+#[inline(always)]
+pub fn nearest(dtype: DType, value: f64) -> u64 {
+    let single = narrow_for::<f32>(dtype, value);
+    match dtype {
+        DType::F16 => f32_to_f16(single).into(),
+        DType::BF16 => f32_to_bf16(single).into(),
+        DType::F32 => single.to_raw(),
+        _ => value.canonical().to_raw(),
     }
 }

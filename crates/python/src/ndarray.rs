@@ -93,8 +93,10 @@ struct Buffer(#[expect(dead_code, reason = "held for its destructor")] Tensor);
 pub fn export(py: Python<'_>, mut tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
     let mut shape: PerAxis<npy_intp> =
         tensor.shape().iter().map(|&size| size as npy_intp).collect();
-    let (descriptor, data) =
-        (descriptor(py, tensor.dtype())?.clone(), tensor.as_bytes_mut().as_mut_ptr());
+    let (descriptor, data) = (
+        descriptor(py, tensor.dtype())?.clone(),
+        tensor.as_bytes_mut().map_err(crate::call::raise)?.as_mut_ptr(),
+    );
     let buffer = Bound::new(py, Buffer(tensor))?;
     // SAFETY: `data` holds this dtype and shape in row-major order, does not move with the tensor,
     // and lives as long as the array's base. Each call is given the references that it steals.

@@ -34,8 +34,8 @@ fn main() -> Result<()> {
         } else {
             let mut from = Tensor::zeros(DType::U8, &[prepared.bytes() / 8 * 8])?;
             let mut to = Tensor::zeros(DType::U8, from.shape())?;
-            from.as_bytes_mut().fill(1);
-            let (from, to, threads) = (from.as_bytes(), to.as_bytes_mut(), cx.threads());
+            from.as_bytes_mut()?.fill(1);
+            let (from, to, threads) = (from.as_bytes()?, to.as_bytes_mut()?, cx.threads());
             let [time, read, copy] =
                 medians([&mut op, &mut || read(from, threads), &mut || copy(from, to, threads)]);
             (format!("{:.2} ms", time * 1e3), format!("{:>8.2}{:>8.2}", time / read, time / copy))
@@ -89,7 +89,8 @@ fn scratch_bytes(cx: Context, prepared: &cases::Prepared) -> Result<usize> {
     let before = LIVE.load(Relaxed);
     PEAK.store(before, Relaxed);
     let outputs = cx.with_allocator(&Counting).install(|| prepared.run())?;
-    let output_bytes: usize = outputs.iter().map(|output| output.as_bytes().len()).sum();
+    let output_bytes: usize =
+        outputs.iter().map(|output| output.shape().elements() * output.dtype().size()).sum();
     Ok((PEAK.load(Relaxed) - before).saturating_sub(output_bytes))
 }
 

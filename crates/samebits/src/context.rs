@@ -7,7 +7,8 @@ use std::{env, fmt, thread};
 
 use crate::cpu::{self, Recycler};
 use crate::error::{bail, ensure};
-use crate::{Allocator, Executor, Isa, Result, names};
+use crate::gpu::Settings;
+use crate::{Allocator, DeviceRuntime, Executor, Isa, Launch, Place, Result, Schedule, names};
 
 /// The instruction set, threads and allocator that ops use. They change the speed, never the bits.
 ///
@@ -21,7 +22,7 @@ use crate::{Allocator, Executor, Isa, Result, names};
 /// let logits = [0.1f32, 0.2, 0.7];
 /// let modest = Context::current()?.with_isa(Isa::Scalar)?.with_threads(1)?;
 /// let slow = modest.install(|| samebits::softmax(&logits, -1))?;
-/// assert_eq!(slow.as_bytes(), samebits::softmax(&logits, -1)?.as_bytes());
+/// assert_eq!(slow.as_bytes()?, samebits::softmax(&logits, -1)?.as_bytes()?);
 /// # Ok::<(), samebits::Error>(())
 /// ```
 #[derive(Clone, Copy)]
@@ -33,6 +34,9 @@ pub struct Context {
     executor: Option<&'static dyn Executor>,
     reference: bool,
     recording: bool,
+    /// That of the op that is running.
+    place: Place,
+    gpu: Settings,
 }
 
 thread_local! {
@@ -79,6 +83,8 @@ impl Context {
             executor: None,
             reference: false,
             recording: false,
+            place: Place::Cpu,
+            gpu: Settings::DEFAULT,
         };
         if let Some(text) = setting("SAMEBITS_ISA") {
             let Ok(chosen) = text.parse().and_then(|isa| context.with_isa(isa)) else {
@@ -96,7 +102,11 @@ impl Context {
             };
             context = chosen;
         }
-        Ok(context)
+        match setting("SAMEBITS_AUTOTUNE").as_deref() {
+            None | Some("1") => Ok(context),
+            Some("0") => Ok(context.with_launch(Launch::ALL[0])),
+            Some(text) => bail!(Value, "SAMEBITS_AUTOTUNE is {text:?}; expected 0 or 1"),
+        }
     }
 
     /// This context with another instruction set, if the processor has it.
@@ -127,10 +137,53 @@ impl Context {
         Self { executor: Some(executor), ..self }
     }
 
-    /// This context with each op's plain reference in place of its tuned kernels. The reference
+    /// This context with each op's plain reference in place of its tuned CPU kernels. The reference
     /// defines the result, and is some hundred times slower.
     pub fn with_reference(self) -> Self {
         Self { reference: true, ..self }
+    }
+
+    /// This context with a framework's streams and allocator for GPUs.
+    pub fn with_runtime(self, runtime: &'static dyn DeviceRuntime) -> Self {
+        self.with_gpu(Settings { runtime: Some(runtime), ..self.gpu })
+    }
+
+    /// This context with one way to launch GPU kernels, in place of the autotuner's choices.
+    pub fn with_launch(self, launch: Launch) -> Self {
+        self.with_gpu(Settings { launch: Some(launch), ..self.gpu })
+    }
+
+    /// This context with another way for the simulator to run threads.
+    pub fn with_schedule(self, schedule: Schedule) -> Self {
+        self.with_gpu(Settings { schedule, ..self.gpu })
+    }
+
+    pub(crate) fn with_gpu(self, gpu: Settings) -> Self {
+        Self { gpu, ..self }
+    }
+
+    pub(crate) fn gpu(&self) -> Settings {
+        self.gpu
+    }
+
+    /// This context for work on `place`.
+    pub(crate) fn at(self, place: Place) -> Self {
+        Self { place, ..self }
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        self.place
+    }
+
+    pub(crate) fn is_on_gpu(&self) -> bool {
+        self.place != Place::Cpu
+    }
+
+    /// Checks that the argument called `name` is where the op runs.
+    pub(crate) fn expect_place(&self, name: &str, found: Place) -> Result<()> {
+        let place = self.place;
+        ensure!(found == place, Value, "{name} is on {found}; expected {place}, where the op runs");
+        Ok(())
     }
 
     /// The instruction set.
@@ -186,9 +239,13 @@ impl Context {
         }
     }
 
-    /// Runs the body of the public op `name`, in the standard floating-point mode.
-    pub(crate) fn enter<R>(name: &'static str, op: impl FnOnce(&Self) -> Result<R>) -> Result<R> {
-        let context = Self::current()?;
+    /// Runs the body of the public op `name` on `place`, in the standard floating-point mode.
+    pub(crate) fn enter<R>(
+        name: &'static str,
+        place: Place,
+        op: impl FnOnce(&Self) -> Result<R>,
+    ) -> Result<R> {
+        let context = Self::current()?.at(place);
         cpu::in_standard_mode(|| op(&context)).map_err(|error| error.in_op(name))
     }
 }

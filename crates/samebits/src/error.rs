@@ -17,6 +17,8 @@ pub enum ErrorKind {
     Index,
     /// Memory could not be had.
     Memory,
+    /// A GPU or its driver is missing or has failed, or a check in a kernel has.
+    Device,
 }
 
 /// A failure. It prints as one line that names the op, the value and what was expected.
@@ -42,6 +44,11 @@ impl Error {
     /// The op that failed, if the error came from one.
     pub fn op(&self) -> Option<&'static str> {
         self.op
+    }
+
+    /// What was wrong, in words, without the op.
+    pub fn message(&self) -> &str {
+        &self.message
     }
 
     pub(crate) fn in_op(self, op: &'static str) -> Self {

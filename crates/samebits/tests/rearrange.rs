@@ -44,7 +44,7 @@ impl Forms {
         let (dtype, c) = if layout == NchwVectC { (DType::I8, 4 * c) } else { (dtype, c) };
         let mut space = Tensor::zeros(dtype, &[n, c, h * block, w * block])?;
         let mut state = 1u64;
-        for byte in space.as_bytes_mut() {
+        for byte in space.as_bytes_mut().unwrap() {
             state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
             *byte = (state >> 56) as u8;
         }
@@ -94,7 +94,7 @@ impl Stored {
             held *= shape[axis] * step.unsigned_abs() + padding;
         }
         let mut memory = vec![Self::FILLER; skipped_bytes + held * size];
-        for (mut position, element) in x.as_bytes().chunks(size).enumerate() {
+        for (mut position, element) in x.as_bytes().unwrap().chunks(size).enumerate() {
             let mut at = offset as isize;
             for (length, stride) in shape.iter().zip(&strides).rev() {
                 (at, position) = (at + (position % length) as isize * stride, position / length);
@@ -169,8 +169,8 @@ proptest! {
         let Forms { space, depth } = Forms::new(dtype, sizes, block, layout, order)?;
         let there = context.install(|| space_to_depth(&space, block, layout, order))?;
         let back = context.install(|| depth_to_space(&there, block, layout, order))?;
-        prop_assert!((there.shape(), there.as_bytes()) == (depth.shape(), depth.as_bytes()));
-        prop_assert!((back.shape(), back.as_bytes()) == (space.shape(), space.as_bytes()));
+        prop_assert!((there.shape(), there.as_bytes().unwrap()) == (depth.shape(), depth.as_bytes().unwrap()));
+        prop_assert!((back.shape(), back.as_bytes().unwrap()) == (space.shape(), space.as_bytes().unwrap()));
     }
 }
 
@@ -191,7 +191,10 @@ fn a_broadcast_input_gives_what_its_copy_gives() -> Result<()> {
         let copy = x.to_tensor()?;
         for op in [space_to_depth, depth_to_space] {
             let (found, expected) = (op(x.clone(), 3, Nchw, Dcr)?, op(copy.view(), 3, Nchw, Dcr)?);
-            assert!(found.as_bytes() == expected.as_bytes(), "repeating {shape:?}");
+            assert!(
+                found.as_bytes().unwrap() == expected.as_bytes().unwrap(),
+                "repeating {shape:?}"
+            );
         }
     }
     Ok(())

@@ -1,22 +1,20 @@
 //! `samebits check`: this machine against the committed fingerprints.
 
-use samebits::cases::{self, Case, Size};
+use samebits::cases::{self, Case, Setting, Size};
 use samebits::{Context, Fingerprint, Isa, Place};
 
 use super::Report;
-use crate::{Result, values};
-
-/// One thread, an even split, and a count that divides no size evenly.
-pub const THREADS: [usize; 3] = [1, 2, 7];
+use crate::Result;
 
 const AFTER_HELP: &str = "\
-Runs every op on seeded inputs, on each instruction set that this machine has and on 1, 2 and 7
-threads, and compares the results with fingerprints that are built into this program. Whatever does
-not run shows as skipped.
+Runs every op on seeded inputs, and compares the results with fingerprints that are built into this
+program. The CPU runs them on each instruction set that it has and on 1, 2 and 7 threads, and a GPU
+or the simulator with each way to launch its kernels. Whatever does not run shows as skipped.
 
 Examples:
   samebits check
   samebits check --quick --json
+  samebits check --place cuda:0
 
 Exit status:
   0 all match, 1 some result differs, 2 trouble";
@@ -24,10 +22,6 @@ Exit status:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Command {
-    /// Where the ops run
-    #[arg(long, default_value_t, ignore_case = true)]
-    #[arg(value_parser = values::one_of(Place::ALL, Place::name))]
-    place: Place,
     /// Leave out the large and huge cases, for emulators and debug builds
     #[arg(long)]
     quick: bool,
@@ -35,8 +29,8 @@ pub struct Command {
 
 /// One case in one context.
 pub struct Run {
-    pub isa: Isa,
-    pub threads: usize,
+    /// `None` for a huge case, which runs only in the default context.
+    pub setting: Option<Setting>,
     pub found: Fingerprint,
 }
 
@@ -69,51 +63,63 @@ pub struct Checked {
 }
 
 impl Command {
-    pub fn run(&self) -> Result<Checked> {
-        self.run_cases(cases::all(), Case::expected)
+    pub fn run(&self, place: Place) -> Result<Checked> {
+        self.run_cases(place, cases::all(), Case::expected)
     }
 
     fn run_cases(
         &self,
+        place: Place,
         cases: Vec<Case>,
         expected: impl Fn(&Case) -> Option<Fingerprint>,
     ) -> Result<Checked> {
         let trial = |case: Case| {
-            let skipped = self.reason_to_skip(case.size());
-            let runs = if skipped.is_some() { Ok(Vec::new()) } else { run_everywhere(&case) };
+            let skipped = self.reason_to_skip(place, case.size());
+            let runs =
+                if skipped.is_some() { Ok(Vec::new()) } else { run_everywhere(&case, place) };
             let runs = runs.map_err(|error| format!("case {}: {error}", case.name()))?;
             Ok(Trial { expected: expected(&case), case, runs, skipped })
         };
         let trials = cases.into_iter().map(trial).collect::<Result<_>>()?;
-        Ok(Checked { place: self.place, trials })
+        Ok(Checked { place, trials })
     }
 
-    fn reason_to_skip(&self, size: Size) -> Option<&'static str> {
+    fn reason_to_skip(&self, place: Place, size: Size) -> Option<&'static str> {
         match size {
             Size::Large | Size::Huge if self.quick => {
                 Some("--quick leaves out large and huge ones")
             }
+            Size::Huge if place == Place::Sim => Some("huge ones are too slow to simulate"),
             Size::Huge if cfg!(debug_assertions) => Some("huge ones need a release build"),
             _ => None,
         }
     }
 }
 
-fn run_everywhere(case: &Case) -> samebits::Result<Vec<Run>> {
-    let (current, prepared) = (Context::current()?, case.prepare()?);
-    let run = |(isa, threads)| {
-        let context = current.with_isa(isa)?.with_threads(threads)?;
-        Ok(Run { isa, threads, found: context.install(|| prepared.fingerprint())? })
+fn run_everywhere(case: &Case, place: Place) -> samebits::Result<Vec<Run>> {
+    let prepared = case.prepare_on(place)?;
+    let run = |setting: Option<Setting>| {
+        let context = setting.map_or_else(Context::current, Setting::context)?;
+        Ok(Run { setting, found: context.install(|| prepared.fingerprint())? })
     };
     match case.size() {
-        Size::Huge => {
-            Isa::available().last().map(|best| run((best, current.threads()))).into_iter().collect()
-        }
-        _ => Isa::available().flat_map(|isa| THREADS.map(|count| (isa, count))).map(run).collect(),
+        Size::Huge => Ok(vec![run(None)?]),
+        _ => Setting::all(place).into_iter().map(Some).map(run).collect(),
+    }
+}
+
+impl Run {
+    pub fn setting_name(&self) -> String {
+        self.setting.map_or("default".to_owned(), |setting| setting.to_string())
     }
 }
 
 impl Checked {
+    /// The instruction sets that could not be checked. No processor has those of both x86 and Arm.
+    pub fn lacking(&self) -> impl Iterator<Item = Isa> {
+        Isa::ALL.iter().copied().filter(|isa| self.place == Place::Cpu && !isa.is_available())
+    }
+
     /// The numbers of cases that passed, failed and were skipped.
     pub fn tally(&self) -> [usize; 3] {
         let failed = self.trials.iter().filter(|trial| trial.fails()).count();
@@ -141,7 +147,7 @@ mod tests {
         let tiny = cases::all().into_iter().filter(|case| case.name().contains("/tiny/")).collect();
         let expected =
             |case: &Case| if case.name() == WRONG { fingerprint } else { case.expected() };
-        Command { place: Place::Cpu, quick: true }.run_cases(tiny, expected).unwrap()
+        Command { quick: true }.run_cases(Place::Cpu, tiny, expected).unwrap()
     }
 
     #[test]
@@ -149,7 +155,7 @@ mod tests {
         let checked = check_expecting(Some(Fingerprint(1)));
         assert_eq!(checked.status(), Status::Different);
 
-        let (contexts, text) = (Isa::available().count() * THREADS.len(), checked.text());
+        let (contexts, text) = (Isa::available().count() * 3, checked.text());
         assert_eq!(text.matches("1 FAILED").count(), contexts, "{text}");
         assert!(text.contains(WRONG) && text.contains(&Fingerprint(1).to_string()), "{text}");
 

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use clap::builder::PossibleValuesParser;
-use samebits::{Comparison, Rule, Shape, Value, View};
+use samebits::{Comparison, Place, Rule, Shape, Value, View};
 
 use super::Report;
-use crate::input::{Input, Selection};
+use crate::input::{Input, Placed, Selection};
 use crate::{Result, Trouble, values};
 
 const AFTER_HELP: &str = "\
@@ -77,13 +77,14 @@ pub enum Finding {
 pub type NanBits = Option<[String; 2]>;
 
 impl Command {
-    pub fn run(&self) -> Result<Differences> {
+    pub fn run(&self, place: Place) -> Result<Differences> {
         let Self { ulps, rtol, atol, tolerance, .. } = *self;
         let rule = Rule::named(&self.rule, samebits::Limits { ulps, rtol, atol, tolerance })?;
         let (a, b) = (self.a.select()?, self.b.select()?);
         let (mut tensors, mut troubles) = (Vec::new(), Vec::new());
+        let read = |from: &Selection, name| Placed::new(from.file.read(name)?, place);
         let read_and_compare =
-            |in_a, in_b| compare(&a.file.read(in_a)?.view(), &b.file.read(in_b)?.view(), rule);
+            |in_a, in_b| compare(&read(&a, in_a)?.view(), &read(&b, in_b)?.view(), rule);
         if let ([in_a], [in_b]) = (a.names.as_slice(), b.names.as_slice()) {
             tensors.push((in_a.clone(), read_and_compare(in_a, in_b)?));
         } else {
@@ -145,8 +146,8 @@ fn hex(tensor: &View, coordinates: &[usize]) -> Result<String> {
     for (axis, &at) in (0..).zip(coordinates) {
         element = element.slice(axis, at..at + 1, 1)?;
     }
-    let bytes = element.contiguous_bytes().expect("one element is contiguous");
-    let parts = bytes.chunks(tensor.dtype().component().size()).map(|part| {
+    let element = element.to_place(Place::Cpu)?;
+    let parts = element.as_bytes()?.chunks(tensor.dtype().component().size()).map(|part| {
         format!("0x{}", part.iter().rev().map(|byte| format!("{byte:02x}")).collect::<String>())
     });
     Ok(parts.collect::<Vec<_>>().join(","))

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use samebits::Place;
+
 use super::{Report, Summary};
-use crate::input::{Input, Selection};
+use crate::input::{Input, Placed, Selection};
 use crate::{Result, Trouble};
 
 const AFTER_HELP: &str = "\
@@ -34,12 +36,12 @@ pub struct Hashes {
 
 impl Command {
     /// Hashes all that can be read, so that one bad file or tensor does not hide the rest.
-    pub fn run(&self) -> Hashes {
+    pub fn run(&self, place: Place) -> Hashes {
         let mut hashes = Hashes { inputs: self.inputs.len(), ..Hashes::default() };
         for input in &self.inputs {
             match input.select() {
-                Ok(selection) => hashes.add(&selection),
-                Err(error) => hashes.troubles.push(error.into()),
+                Ok(selection) => hashes.add(&selection, place),
+                Err(error) => hashes.troubles.push(error),
             }
         }
         hashes
@@ -47,8 +49,10 @@ impl Command {
 }
 
 impl Hashes {
-    fn add(&mut self, Selection { file, names }: &Selection) {
-        let summarise = |name| -> Result<_> { Summary::new(name, &file.read(name)?.view()) };
+    fn add(&mut self, Selection { file, names }: &Selection, place: Place) {
+        let summarise = |name| -> Result<_> {
+            Summary::new(name, &Placed::new(file.read(name)?, place)?.view())
+        };
         for name in names {
             match summarise(name) {
                 Ok(summary) => self.tensors.push((file.path().to_owned(), summary)),

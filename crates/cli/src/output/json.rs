@@ -1,10 +1,11 @@
 //! Each report as JSON.
 
-use samebits::{Comparison, Isa, NUMERICS_VERSION, Rule, Sample, Shape};
+use samebits::cases::Setting;
+use samebits::{Comparison, NUMERICS_VERSION, Rule, Sample, Shape};
 use serde_json::{Value, json};
 
 use super::Json;
-use crate::commands::check::{Checked, THREADS, Trial};
+use crate::commands::check::{Checked, Trial};
 use crate::commands::diff::{Differences, Finding};
 use crate::commands::hash::Hashes;
 use crate::commands::op::Computed;
@@ -51,15 +52,12 @@ impl Json for Differences {
 impl Json for Checked {
     fn json(&self) -> Value {
         let [passed, failed, skipped] = self.tally();
-        let (available, lacking): (Vec<_>, _) = Isa::ALL.iter().partition(|isa| isa.is_available());
-        let name = |isa: &Isa| isa.name().into();
         json!({
             "ok": self.status() == Status::Success,
             "numerics_version": NUMERICS_VERSION,
-            "place": self.place.name(),
-            "isas": array(available, name),
-            "skipped_isas": array(lacking, name),
-            "threads": THREADS,
+            "place": self.place.to_string(),
+            "settings": array(Setting::all(self.place), |setting| setting.to_string().into()),
+            "skipped_isas": array(self.lacking(), |isa| isa.name().into()),
             "passed": passed,
             "failed": failed,
             "skipped": skipped,
@@ -131,8 +129,7 @@ fn failures(trial: &Trial) -> impl Iterator<Item = Value> {
     trial.failures().map(|run| {
         json!({
             "case": trial.case.name(),
-            "isa": run.isa.name(),
-            "threads": run.threads,
+            "setting": run.setting_name(),
             "found": run.found.to_string(),
             "expected": trial.expected.map(|fingerprint| fingerprint.to_string()),
         })

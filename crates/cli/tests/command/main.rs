@@ -4,6 +4,7 @@ mod check;
 mod diff;
 mod hash;
 mod op;
+mod place;
 mod usage;
 
 use std::path::{Path, PathBuf};

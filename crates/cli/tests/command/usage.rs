@@ -39,7 +39,7 @@ fn a_usage_error_is_one_line_that_names_the_value_and_what_was_expected() {
             "op space-to-depth x --block -2",
             "'-2' for '--block <N>': expected a 64-bit integer, 0 or",
         ),
-        ("check --place cuda:0", "'cuda:0' for '--place <PLACE>' [possible values: cpu]"),
+        ("check --place gpu", "unknown place \"gpu\"; expected cpu, sim, cuda:N or hip:N"),
         ("diff a b --rule near", "bytes, bits, ulp, allclose, xla"),
         ("diff a b --rule ulp", "needs ulps"),
         ("diff a b --atol 1", "expected the allclose rule"),

@@ -83,6 +83,6 @@ fn write_elements(out: &mut impl Write, view: &View) -> Result<(), Cause> {
     match view.contiguous_bytes() {
         // One large write lets the system cache the file in huge pages, which later map faster.
         Some(bytes) => Ok(out.write_all(bytes)?),
-        None => write_elements(out, &view.to_tensor()?.view()),
+        None => write_elements(out, &view.to_place(samebits::Place::Cpu)?.view()),
     }
 }

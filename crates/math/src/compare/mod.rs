@@ -45,6 +45,7 @@ pub enum Test {
 
 /// What comparing some pairs of elements found. Pairs with a NaN stay out of the maxima.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
 pub struct Summary {
     /// The pairs that fail the test.
     pub mismatches: u64,

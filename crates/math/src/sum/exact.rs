@@ -84,6 +84,13 @@ impl<F: Float> Exact<F> {
         self
     }
 
+    /// The limbs, and the sum of the terms that are not finite. Adding the parts of up to 2^20 sums,
+    /// each to its counterpart, gives the parts of their total.
+    pub fn parts(&mut self) -> (&mut [i64], &mut f64) {
+        self.carry();
+        (self.limbs.as_mut(), &mut self.special)
+    }
+
     /// Brings every limb but the last, which keeps the sign, into 32 unsigned bits.
     #[inline]
     fn carry(&mut self) {

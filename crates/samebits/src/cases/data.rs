@@ -3,7 +3,8 @@
 use samebits_math::narrow::{f32_to_bf16, f32_to_f16};
 use samebits_math::rounding::pow2;
 
-use crate::{DType, Result, Tensor, View};
+use crate::tensor::{Bytes, Geometry};
+use crate::{Context, DType, Place, Result, Tensor, View};
 
 /// A word that looks random (SplitMix64).
 fn random(seed: u64, index: usize) -> u64 {
@@ -131,7 +132,7 @@ pub(super) enum Order {
     Stepped,
     /// Every axis backwards.
     Reversed,
-    /// One byte off alignment.
+    /// One byte off alignment; on a GPU, one element.
     Unaligned,
     /// One row, repeated along the first axis.
     Repeated,
@@ -141,20 +142,19 @@ pub(super) enum Order {
 pub(super) struct Input {
     memory: Tensor,
     skipped_bytes: usize,
-    dtype: DType,
-    shape: Vec<usize>,
-    strides: Vec<isize>,
-    offset: usize,
+    geometry: Geometry,
 }
 
 impl Input {
     pub fn new(
+        place: Place,
         dtype: DType,
         shape: &[usize],
         values: Values,
         order: Order,
         seed: u64,
     ) -> Result<Self> {
+        const CHUNK: usize = 64 << 10;
         let mut axes: Vec<_> = (0..shape.len()).rev().collect();
         match order {
             Order::ColumnMajor => axes.reverse(),
@@ -169,29 +169,44 @@ impl Input {
                 if let Order::Reversed = order { -(elements as isize) } else { elements as isize };
             elements *= shape[axis];
         }
-        let offset = if let Order::Reversed = order { elements.saturating_sub(1) } else { 0 };
-        let (size, skipped_bytes) = (dtype.size(), matches!(order, Order::Unaligned).into());
-        let mut memory = Tensor::zeros(DType::U8, &[skipped_bytes + elements * size])?;
-        for (index, element) in
-            memory.as_bytes_mut()[skipped_bytes..].chunks_exact_mut(size).enumerate()
-        {
-            element.copy_from_slice(&values.bits(dtype, seed, index).to_le_bytes()[..size]);
-        }
-        Ok(Self { memory, skipped_bytes, dtype, shape: shape.to_vec(), strides, offset })
+        let (size, is_unaligned) = (dtype.size(), matches!(order, Order::Unaligned));
+        let (skipped_bytes, skipped) = match place {
+            Place::Cpu => (is_unaligned.into(), 0),
+            _ => (0, is_unaligned.into()),
+        };
+        let offset = if let Order::Reversed = order { elements.saturating_sub(1) } else { skipped };
+        let geometry =
+            Geometry::within((skipped + elements) * size, dtype, shape, &strides, offset)?;
+
+        let start = skipped_bytes + skipped * size;
+        let mut memory = Tensor::zeros(DType::U8, &[start + elements * size])?;
+        let chunks = memory.as_bytes_mut()?[start..].chunks_mut(CHUNK * size).enumerate();
+        Context::enter("cases", Place::Cpu, |cx| {
+            cx.for_parts(chunks, |(chunk, bytes)| {
+                for (index, element) in (chunk * CHUNK..).zip(bytes.chunks_exact_mut(size)) {
+                    element.copy_from_slice(&values.bits(dtype, seed, index).to_le_bytes()[..size]);
+                }
+            });
+            Ok(())
+        })?;
+        let memory = if place == Place::Cpu { memory } else { memory.to_place(place)? };
+        Ok(Self { memory, skipped_bytes, geometry })
     }
 
-    /// A row-major tensor.
-    pub fn plain(dtype: DType, shape: &[usize], values: Values, seed: u64) -> Result<Self> {
-        Self::new(dtype, shape, values, Order::RowMajor, seed)
+    /// A row-major tensor in the same place.
+    pub fn beside(&self, dtype: DType, shape: &[usize], values: Values, seed: u64) -> Result<Self> {
+        Self::new(self.memory.place(), dtype, shape, values, Order::RowMajor, seed)
     }
 
     pub fn view(&self) -> View<'_> {
-        let bytes = &self.memory.as_bytes()[self.skipped_bytes..];
-        View::strided(bytes, self.dtype, &self.shape, &self.strides, self.offset)
-            .expect("the memory was sized for this")
+        let data = match self.memory.bytes() {
+            Bytes::Host(bytes) => Bytes::Host(&bytes[self.skipped_bytes..]),
+            on_device => on_device,
+        };
+        View { data, geometry: self.geometry.clone() }
     }
 
     pub fn bytes(&self) -> usize {
-        self.shape.iter().product::<usize>() * self.dtype.size()
+        self.geometry.shape.elements() * self.geometry.dtype.size()
     }
 }

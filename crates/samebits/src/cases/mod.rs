@@ -10,6 +10,8 @@
 //! ```
 
 mod data;
+mod probe;
+mod setting;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -18,9 +20,12 @@ mod work;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+pub(crate) use probe::probe;
+pub use setting::Setting;
 use work::Work;
 
-use crate::{DType, Fingerprint, Result, Tensor, View, fingerprint};
+use crate::tensor::Geometry;
+use crate::{DType, Fingerprint, Place, Result, Tensor, View, fingerprint};
 
 /// How long a case takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,9 +84,14 @@ impl Case {
         COMMITTED.get(self.name())?.parse().ok()
     }
 
-    /// Makes the inputs.
+    /// Makes the inputs, on the CPU.
     pub fn prepare(&self) -> Result<Prepared> {
-        self.work.prepare(self.dtype)
+        self.prepare_on(Place::Cpu)
+    }
+
+    /// Makes the inputs, in any place.
+    pub fn prepare_on(&self, place: Place) -> Result<Prepared> {
+        self.work.prepare(self.dtype, place)
     }
 }
 
@@ -107,7 +117,9 @@ impl Prepared {
         let mut parts = Vec::new();
         for result in self.run()? {
             parts.extend(fingerprint(&result)?.0.to_le_bytes());
-            parts.extend(fingerprint(View::from(result.as_bytes()))?.0.to_le_bytes());
+            let bytes = result.shape().elements() * result.dtype().size();
+            let geometry = Geometry::filling(bytes, DType::U8, &[bytes])?;
+            parts.extend(fingerprint(View { data: result.bytes(), geometry })?.0.to_le_bytes());
         }
         fingerprint(&parts)
     }

@@ -178,6 +178,7 @@ fn segments(t: &mut Table) {
     t.add("subnormal", FLOATS, op(into(5)), &[20, 17], Subnormal, Unaligned);
     t.add("bags", FLOATS, op(Segments { gathered: Some(70), ..into(9) }), &[15, 33], NearOne, RowMajor);
     t.add("weighted-bags", FLOATS, op(Segments { gathered: Some(70), weighted: true, ..dropping(9) }), &[15, 16], Bell, RowMajor);
+    t.add("mixed", FLOATS, op(Segments { weighted: true, other_dtype: Some(F32), ..into(4) }), &[9, 3, 2], NearOne, ColumnMajor);
     t.add("past-a-tile", MAIN, op(Segments { weighted: true, ..into(3) }), &[5, 1025], Bell, RowMajor);
     t.add("no-rows", WIDE, op(Segments { fill: Some(-1), ..into(3) }), &[0, 5], Bell, RowMajor);
     t.add("no-segments", WIDE, op(Segments { weighted: true, ..dropping(0) }), &[4, 5], Bell, RowMajor);

@@ -5,12 +5,6 @@ use super::*;
 use crate::cpu::Variant;
 use crate::{Context, Isa};
 
-/// Every context that this machine can run, with thread counts that do and do not divide work.
-fn contexts() -> impl Iterator<Item = Context> {
-    let with = |isa, threads| Context::current()?.with_isa(isa)?.with_threads(threads);
-    Isa::available().flat_map(move |isa| [1, 2, 7].map(|threads| with(isa, threads).unwrap()))
-}
-
 fn fits_in_memory(case: &Case) -> bool {
     case.size() <= Size::Large
 }
@@ -24,13 +18,15 @@ fn kernels_give_the_bytes_of_the_reference_and_reach_every_variant() {
         let prepared = case.prepare().unwrap();
         let expected =
             Context::current().unwrap().with_reference().install(|| prepared.run()).unwrap();
-        for context in contexts() {
-            let results = context.recording().install(|| prepared.run()).unwrap();
+        for setting in Setting::all(Place::Cpu) {
+            let results =
+                setting.context().unwrap().recording().install(|| prepared.run()).unwrap();
             assert_eq!(results.len(), expected.len());
             for (index, (result, expected)) in results.iter().zip(&expected).enumerate() {
                 assert!(
-                    (result.shape(), result.as_bytes()) == (expected.shape(), expected.as_bytes()),
-                    "{}, result {index}, {context:?}: {}",
+                    (result.shape(), result.as_bytes().unwrap())
+                        == (expected.shape(), expected.as_bytes().unwrap()),
+                    "{}, result {index}, {setting}: {}",
                     case.name(),
                     crate::compare(result, expected, crate::Rule::Bytes).unwrap()
                 );
@@ -39,6 +35,49 @@ fn kernels_give_the_bytes_of_the_reference_and_reach_every_variant() {
     }
     let unreached = Variant::unreached();
     assert!(unreached.is_empty(), "no case reaches {unreached:?}");
+}
+
+/// Runs every case in the simulator, in each setting with this warp width.
+fn simulate_every_case(warp: u32) {
+    const PATHS: [&str; 12] = [
+        "single threads",
+        "teams in a warp",
+        "teams of warps",
+        "teams across",
+        "split along",
+        "split across",
+        "short segments",
+        "long segments",
+        "giant segments",
+        "sorted ids",
+        "ragged tiles",
+        "copied input",
+    ];
+    println!("skipped: cases past 2^32 elements are too slow to simulate");
+    let mut settings = Setting::all(Place::Sim);
+    settings
+        .retain(|setting| matches!(setting, Setting::Sim(_, schedule) if schedule.warp() == warp));
+    for case in all().into_iter().filter(fits_in_memory) {
+        let prepared = case.prepare_on(Place::Sim).unwrap();
+        for setting in &settings {
+            let found = setting.context().unwrap().install(|| prepared.fingerprint());
+            assert_eq!(found.map(Some), Ok(case.expected()), "{}, {setting}", case.name());
+        }
+    }
+    let reached = crate::gpu::REACHED.take();
+    let names = samebits_gpu::kernels::NAMES.iter().chain(&PATHS);
+    let unreached: Vec<_> = names.filter(|name| !reached.contains(*name)).collect();
+    assert!(unreached.is_empty(), "no case reaches {unreached:?}");
+}
+
+#[test]
+fn gpu_kernels_give_the_committed_fingerprints_and_reach_every_path_in_warps_of_32() {
+    simulate_every_case(32);
+}
+
+#[test]
+fn gpu_kernels_give_the_committed_fingerprints_and_reach_every_path_in_warps_of_64() {
+    simulate_every_case(64);
 }
 
 fn assert_committed(wanted: impl Fn(&Case) -> bool) {

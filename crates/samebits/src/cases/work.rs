@@ -3,7 +3,7 @@
 use super::Prepared;
 use super::data::{Input, Order, Values};
 use crate::{
-    Axes, ChannelOrder, CrossEntropy, DType, Layout, OutOfRange, Reduction, Result, Rule,
+    Axes, ChannelOrder, CrossEntropy, DType, Layout, OutOfRange, Place, Reduction, Result, Rule,
     SegmentOp, SegmentReduce, Shape, Tensor,
 };
 
@@ -78,6 +78,8 @@ pub(super) struct Segments {
     /// The number of indices, if there are any.
     pub gathered: Option<usize>,
     pub weighted: bool,
+    /// That of the weights and the upstream gradient, if not the data's.
+    pub other_dtype: Option<DType>,
     pub fill: Option<i64>,
     pub pass: Pass,
 }
@@ -85,8 +87,8 @@ pub(super) struct Segments {
 type Run = Box<dyn Fn() -> Result<Vec<Tensor>>>;
 
 impl Work {
-    pub fn prepare(&self, dtype: DType) -> Result<Prepared> {
-        let input = Input::new(dtype, self.shape, self.values, self.order, 1)?;
+    pub fn prepare(&self, dtype: DType, place: Place) -> Result<Prepared> {
+        let input = Input::new(place, dtype, self.shape, self.values, self.order, 1)?;
         let mut bytes = input.bytes();
         let run = match self.op {
             Op::Softmax { axis, log, pass } => softmax(input, axis, log, pass)?,
@@ -105,8 +107,14 @@ impl Work {
                 orders.iter().map(|&order| op(input.view(), block, layout, order)).collect()
             }),
             Op::Compare { other, dtype: other_dtype, rule } => {
-                let other =
-                    Input::new(other_dtype.unwrap_or(dtype), self.shape, other, self.order, 1)?;
+                let other = Input::new(
+                    place,
+                    other_dtype.unwrap_or(dtype),
+                    self.shape,
+                    other,
+                    self.order,
+                    1,
+                )?;
                 bytes += other.bytes();
                 compare(input, other, rule)
             }
@@ -125,7 +133,7 @@ fn softmax(input: Input, axis: isize, log: bool, pass: Pass) -> Result<Run> {
     if pass == Pass::Forward {
         return Ok(Box::new(move || Ok(vec![forward(&input)?])));
     }
-    let upstream = Input::plain(input.view().dtype(), input.view().shape(), Values::Bell, 2)?;
+    let upstream = input.beside(input.view().dtype(), input.view().shape(), Values::Bell, 2)?;
     let output = forward(&input)?;
     Ok(Box::new(move || {
         let backward = if log { crate::log_softmax_backward } else { crate::softmax_backward };
@@ -145,12 +153,12 @@ fn cross_entropy(logits: Input, loss: Loss) -> Result<Run> {
     let classes = rows.remove(axis);
     let labels = if loss.ignoring { Values::SomeIgnored(classes) } else { Values::Below(classes) };
     let target = match loss.probabilities {
-        Some(_) => Input::plain(dtype, &target_shape, Values::Unit, 2)?,
-        None => Input::plain(DType::I64, &rows, labels, 2)?,
+        Some(_) => logits.beside(dtype, &target_shape, Values::Unit, 2)?,
+        None => logits.beside(DType::I64, &rows, labels, 2)?,
     };
     let weight =
-        loss.weighted.then(|| Input::plain(dtype, &[classes], Values::Unit, 3)).transpose()?;
-    let upstream = Input::plain(
+        loss.weighted.then(|| logits.beside(dtype, &[classes], Values::Unit, 3)).transpose()?;
+    let upstream = logits.beside(
         dtype,
         if loss.reduction == Reduction::None { &rows } else { &[] },
         Values::Bell,
@@ -193,16 +201,15 @@ fn segment(data: Input, case: Segments) -> Result<Run> {
     let rows = std::mem::replace(&mut shape[0], case.segments);
     let terms = [case.gathered.unwrap_or(rows)];
     let ids =
-        Input::plain(if dtype.is_half() { DType::I32 } else { DType::I64 }, &terms, case.ids, 2)?;
+        data.beside(if dtype.is_half() { DType::I32 } else { DType::I64 }, &terms, case.ids, 2)?;
     let indices = case
         .gathered
-        .map(|_| Input::plain(DType::I64, &terms, Values::Below(rows), 3))
+        .map(|_| data.beside(DType::I64, &terms, Values::Below(rows), 3))
         .transpose()?;
-    let weights =
-        case.weighted.then(|| Input::plain(dtype, &terms, Values::Bell, 4)).transpose()?;
+    let other = case.other_dtype.unwrap_or(dtype);
+    let weights = case.weighted.then(|| data.beside(other, &terms, Values::Bell, 4)).transpose()?;
     let has_gradient = case.pass != Pass::Forward && dtype.is_arithmetic();
-    let upstream =
-        has_gradient.then(|| Input::plain(dtype, &shape, Values::Bell, 5)).transpose()?;
+    let upstream = has_gradient.then(|| data.beside(other, &shape, Values::Bell, 5)).transpose()?;
     let ops = match case.op {
         Some(op) => vec![op],
         None if dtype.is_arithmetic() => SegmentOp::ALL.to_vec(),

@@ -39,7 +39,7 @@ pub trait Allocator: Sync {
 }
 
 /// Gives back to the system the large blocks that the default allocator keeps for reuse.
-pub fn release_memory() {
+pub(crate) fn release_memory() {
     if let Ok(mut spare) = SPARE.lock() {
         spare.clear();
     }
@@ -176,7 +176,7 @@ impl<T: Pod> Deref for Buffer<T> {
     fn deref(&self) -> &[T] {
         match self {
             Self::Small(scratch) => scratch,
-            Self::Large(tensor, _) => bytemuck::cast_slice(tensor.as_bytes()),
+            Self::Large(tensor, _) => bytemuck::cast_slice(tensor.bytes().host()),
         }
     }
 }
@@ -185,7 +185,7 @@ impl<T: Pod> DerefMut for Buffer<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         match self {
             Self::Small(scratch) => scratch,
-            Self::Large(tensor, _) => bytemuck::cast_slice_mut(tensor.as_bytes_mut()),
+            Self::Large(tensor, _) => bytemuck::cast_slice_mut(tensor.bytes_mut().host()),
         }
     }
 }

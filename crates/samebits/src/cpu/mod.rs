@@ -1,6 +1,6 @@
 //! What the CPU kernels of all ops share: instruction sets, threads, memory and panels.
 //!
-//! All of the crate's `unsafe` is below this module.
+//! All `unsafe` on the CPU's side is below this module.
 
 #![allow(unsafe_code)]
 
@@ -16,8 +16,8 @@ mod variant;
 
 pub(crate) use float_mode::in_standard_mode;
 pub use isa::Isa;
-pub(crate) use memory::Buffer;
-pub use memory::{Allocator, Memory, Recycler, advise_huge_pages, release_memory};
+pub use memory::{Allocator, Memory, Recycler, advise_huge_pages};
+pub(crate) use memory::{Buffer, release_memory};
 pub(crate) use permute::permute;
 pub(crate) use scratch::Scratch;
 pub use threads::Executor;

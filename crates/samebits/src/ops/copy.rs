@@ -1,20 +1,43 @@
-//! Copies between any strides, and into the compute type.
+//! Copies between any strides and places, and into the compute type.
 
 use std::ops::Deref;
 
 use super::produce;
 use crate::cpu::Buffer;
 use crate::cpu::panel::{Flat, Matrix, Sink, Split, Staged, Tile};
+use crate::gpu::{Gpu, Operand};
 use crate::tensor::AxisSet;
-use crate::{Context, Result, Tensor, View, ViewMut};
+use crate::{Context, Place, Result, Tensor, View, ViewMut};
 
-pub(crate) fn copy(input: &View) -> Result<Tensor> {
-    Context::enter("copy", |cx| {
-        produce(cx, input.dtype(), input.shape().clone(), |out| {
+pub(crate) fn copy(input: &View, place: Place) -> Result<Tensor> {
+    Context::enter("copy", place, |cx| {
+        produce(cx, input.dtype(), input.shape().clone(), |out| transfer(cx, input, out))
+    })
+}
+
+/// Copies into a contiguous tensor on the context's place. Only contiguous bytes cross between
+/// places, and always by way of the host.
+fn transfer(cx: &Context, input: &View, out: ViewMut) -> Result<()> {
+    let (from, to) = (input.place(), cx.place());
+    let by_way_of = |place| {
+        let mut halfway = Tensor::scratch(&cx.at(place), input.dtype(), input.shape().clone())?;
+        transfer(&cx.at(place), input, halfway.view_mut()).map(|()| halfway)
+    };
+    match (from, to, input.geometry.contiguous_bytes()) {
+        (Place::Cpu, Place::Cpu, _) => {
             copy_into(cx, input, out);
             Ok(())
-        })
-    })
+        }
+        _ if from == to => Gpu::run(cx, |gpu| gpu.copy(&input.into(), &out.into())),
+        (_, _, None) => transfer(cx, &by_way_of(from)?.view(), out),
+        (Place::Cpu, _, Some(bytes)) => {
+            Gpu::run(cx, |gpu| gpu.upload(&input.data.host()[bytes], Operand::from(out).region, 0))
+        }
+        (_, Place::Cpu, Some(bytes)) => Gpu::run(&cx.at(from), |gpu| {
+            gpu.download(Operand::from(input).region, bytes.start, out.data.host())
+        }),
+        _ => transfer(cx, &by_way_of(Place::Cpu)?.view(), out),
+    }
 }
 
 /// Copies the elements in row-major order. The dtypes and the element counts are the same.

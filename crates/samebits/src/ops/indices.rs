@@ -1,12 +1,14 @@
 //! Checking labels, ids and indices.
 
-use std::fmt;
 use std::ops::Range;
+
+use samebits_gpu::kernels::{CENSUS, census};
 
 use super::copy::as_column;
 use crate::cpu::panel::{Matrix, Panel};
 use crate::cpu::simd::dispatch;
 use crate::error::ensure;
+use crate::gpu::{Gpu, Operand, Walk};
 use crate::{Context, Kind, Result, View};
 
 /// An integer tensor, read as `i64` a chunk at a time. A `u64` of 2^63 or more reads as negative,
@@ -16,20 +18,16 @@ pub(super) struct Indices<'a> {
     column: Matrix<'a>,
 }
 
-/// An element that is out of range. It prints as its value and its place.
-pub(super) struct Stray<'a> {
-    view: View<'a>,
-    position: usize,
-}
-
-impl fmt::Display for Stray<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} at row ", self.view.value_at(self.position).of(self.view.dtype()))?;
-        match self.view.shape().rank() {
-            0 | 1 => write!(f, "{}", self.position),
-            _ => write!(f, "{:?}", self.view.shape().coordinates(self.position)),
-        }
-    }
+/// What is known of some indices once they have all been read.
+pub(super) struct Census {
+    /// How many are in range and are not ignored.
+    pub counted: usize,
+    /// The position of the first that is neither.
+    pub stray: Option<usize>,
+    /// One more than the largest, or zero if none is positive or zero.
+    pub bound: usize,
+    /// Whether none is less than the one before.
+    pub ascends: bool,
 }
 
 impl<'a> Indices<'a> {
@@ -37,7 +35,8 @@ impl<'a> Indices<'a> {
     /// The fewest elements that repay waking a thread.
     const GRAIN: usize = 128 << 10;
 
-    pub fn new(name: &str, view: View<'a>) -> Result<Self> {
+    pub fn new(cx: &Context, name: &str, view: View<'a>) -> Result<Self> {
+        cx.expect_place(name, view.place())?;
         let dtype = view.dtype();
         ensure!(dtype.is_integer(), DType, "{name} is {dtype}; expected an integer dtype");
         Ok(Self { column: as_column(&view), view })
@@ -83,21 +82,60 @@ impl<'a> Indices<'a> {
     }
 
     /// One more than the largest element, or zero if none is positive or zero.
-    pub fn bound(&self, cx: &Context) -> usize {
+    pub fn bound(&self, cx: &Context) -> Result<usize> {
+        if cx.is_on_gpu() {
+            return Gpu::run(cx, |gpu| Ok(self.census_on(gpu, 0, None)?.bound));
+        }
         let step = |most: &mut i64, _, chunk: &[i64]| {
             *most = dispatch!(cx, _ => chunk.iter().fold(*most, #[inline(always)] |most, &id| most.max(id)));
         };
-        (self.fold(cx, || -1, step, i64::max) as usize).wrapping_add(1)
+        Ok((self.fold(cx, || -1, step, i64::max) as usize).wrapping_add(1))
     }
 
-    /// How many elements lie in `0..bound` and are not `ignored`; or the first that is neither in
-    /// that range nor `ignored`.
-    pub fn census(
+    /// How many elements lie in `0..bound` and are not `ignored`. If one is neither in that range nor
+    /// `ignored`, the error is what `complain` makes of the first one's value and position.
+    pub fn check(
         &self,
         cx: &Context,
         bound: usize,
         ignored: Option<i64>,
-    ) -> Result<usize, Box<Stray<'a>>> {
+        complain: impl FnOnce(String) -> Result<usize>,
+    ) -> Result<usize> {
+        let (counted, stray) = match cx.is_on_gpu() {
+            true => Gpu::run(cx, |gpu| self.census_on(gpu, bound, ignored))
+                .map(|found| (found.counted, found.stray))?,
+            false => self.count(cx, bound, ignored),
+        };
+        let Some(position) = stray else { return Ok(counted) };
+        let (value, shape) =
+            (self.view.read_value(cx, position)?.of(self.view.dtype()), self.view.shape());
+        complain(match shape.rank() {
+            0 | 1 => format!("{value} at row {position}"),
+            _ => format!("{value} at row {:?}", shape.coordinates(position)),
+        })
+    }
+
+    /// Reads them all on a GPU, and waits for what that finds.
+    pub fn census_on(&self, gpu: &Gpu, bound: usize, ignored: Option<i64>) -> Result<Census> {
+        let values = Operand::from(&self.view);
+        let walk = Walk::logical([Some(&values)], |_| true);
+        let (axes, count, is_ignoring) = (walk.axes()?, walk.count(), ignored.is_some());
+        let (values, bound, ignored) = (values.line(1), bound as u64, ignored.unwrap_or(0));
+        let [counted, stray, bound, descends] = gpu.record(census::BLANK, |record| {
+            let job = census::Census { axes, values, count, bound, ignored, is_ignoring, record };
+            gpu.launch(&CENSUS[0], gpu.grid(count), job)
+        })?;
+        let stray = (stray != u64::MAX).then_some(stray as usize);
+        Ok(Census {
+            counted: counted as usize,
+            stray,
+            bound: bound as usize,
+            ascends: descends == 0,
+        })
+    }
+
+    /// [`Census::counted`] and [`Census::stray`], on the CPU.
+    fn count(&self, cx: &Context, bound: usize, ignored: Option<i64>) -> (usize, Option<usize>) {
         #[inline(always)]
         fn count(chunk: &[i64], bound: usize, (ignoring, ignored): (bool, i64)) -> (usize, usize) {
             let (mut valid, mut skipped) = (0, 0);
@@ -117,10 +155,9 @@ impl<'a> Indices<'a> {
                 *stray = start + chunk.iter().take_while(|index| !is_stray(index)).count();
             }
         };
-        match self.fold(cx, || (0, usize::MAX), step, |a, b| (a.0 + b.0, a.1.min(b.1))) {
-            (counted, usize::MAX) => Ok(counted),
-            (_, position) => Err(Box::new(Stray { view: self.view.clone(), position })),
-        }
+        let (counted, stray) =
+            self.fold(cx, || (0, usize::MAX), step, |a, b| (a.0 + b.0, a.1.min(b.1)));
+        (counted, (stray != usize::MAX).then_some(stray))
     }
 }
 

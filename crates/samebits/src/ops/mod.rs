@@ -1,5 +1,5 @@
 //! The ops. In each folder, `mod` checks the arguments and makes a plan, `spec` is the plain
-//! reference, and `cpu` holds the tuned kernels.
+//! reference, `cpu` holds the tuned kernels, and `gpu` launches those of the `samebits-gpu` crate.
 
 pub mod compare;
 mod copy;
@@ -17,8 +17,10 @@ pub(crate) use copy::copy;
 use crate::error::ensure;
 use crate::{Context, DType, Result, Shape, Tensor, View, ViewMut};
 
-/// Checks that the argument called `name` is of a dtype that floating-point ops take.
-fn expect_float(name: &str, view: &View) -> Result<()> {
+/// Checks that the argument called `name` is where the op runs, and of a dtype that floating-point
+/// ops take.
+fn expect_float(cx: &Context, name: &str, view: &View) -> Result<()> {
+    cx.expect_place(name, view.place())?;
     let dtype = view.dtype();
     ensure!(dtype.is_arithmetic(), DType, "{name} is {dtype}; expected f16, bf16, f32 or f64");
     Ok(())

@@ -1,12 +1,11 @@
 //! Element-by-element access for the references, which share none of the kernels' data paths.
 
-use samebits_math::narrow::{f32_to_bf16, f32_to_f16};
-use samebits_math::rounding::narrow_for;
+use samebits_math::Float;
 use samebits_math::sum::Exact;
-use samebits_math::{Float, Lanes};
+use samebits_math::value::nearest;
 
 use crate::tensor::AxisSet;
-use crate::{DType, Shape, View, ViewMut};
+use crate::{Shape, View, ViewMut};
 
 /// The element at `position` in row-major order, rounded to the compute type.
 pub(super) fn float<C: Float>(view: &View, position: usize) -> C {
@@ -20,14 +19,7 @@ pub(super) fn integer(view: &View, position: usize) -> i128 {
 
 /// Rounds `value` to the dtype of `out`, and stores it at `position` in row-major order.
 pub(super) fn store<C: Float>(out: &mut ViewMut, position: usize, value: C) {
-    let single = narrow_for::<f32>(out.dtype(), value.widen());
-    let bits = match out.dtype() {
-        DType::F16 => f32_to_f16(single).into(),
-        DType::BF16 => f32_to_bf16(single).into(),
-        DType::F32 => single.to_raw(),
-        _ => value.widen().canonical().to_raw(),
-    };
-    out.set_bits(position, bits.into());
+    out.set_bits(position, nearest(out.dtype(), value.widen()).into());
 }
 
 /// The exact sum, rounded once to the compute type.

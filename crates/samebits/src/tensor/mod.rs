@@ -1,5 +1,6 @@
 //! Shapes, borrowed views and owned tensors.
 
+mod bytes;
 mod element;
 mod geometry;
 mod owned;
@@ -8,6 +9,7 @@ mod shape;
 mod view;
 mod view_mut;
 
+pub(crate) use bytes::{Bytes, Region};
 pub use element::Element;
 pub(crate) use geometry::Geometry;
 pub use owned::Tensor;

@@ -1,12 +1,14 @@
 //! Tensors that own their elements.
 
+use std::any::Any;
 use std::fmt;
 
 use bytemuck::Pod;
 
-use super::Geometry;
+use super::{Bytes, Geometry, Region};
 use crate::error::ensure;
-use crate::{Context, DType, Element, Memory, Place, Result, Shape, View, ViewMut};
+use crate::gpu::Gpu;
+use crate::{Context, DType, DeviceMemory, Element, Memory, Place, Result, Shape, View, ViewMut};
 
 /// A tensor that owns its elements, which lie in row-major order: what every op returns.
 ///
@@ -19,9 +21,14 @@ use crate::{Context, DType, Element, Memory, Place, Result, Shape, View, ViewMut
 /// # Ok::<(), samebits::Error>(())
 /// ```
 pub struct Tensor {
-    memory: Box<dyn Memory>,
+    memory: Storage,
     dtype: DType,
     shape: Shape,
+}
+
+enum Storage {
+    Host(Box<dyn Memory>),
+    Device(Box<dyn DeviceMemory>, Place),
 }
 
 impl Tensor {
@@ -30,20 +37,28 @@ impl Tensor {
         View::new(data, shape)?.to_tensor()
     }
 
-    /// A tensor of zeros.
+    /// A tensor of zeros on the CPU.
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
-        let mut tensor = Self::allocate(&Context::current()?, dtype, Shape::new(shape)?)?;
-        tensor.as_bytes_mut().fill(0);
+        let mut tensor =
+            Self::allocate(&Context::current()?.at(Place::Cpu), dtype, Shape::new(shape)?)?;
+        tensor.bytes_mut().host().fill(0);
         Ok(tensor)
     }
 
-    /// An output, which holds whatever its memory held before.
+    /// An output on the context's place, which holds whatever its memory held before.
     pub(crate) fn allocate(cx: &Context, dtype: DType, shape: Shape) -> Result<Self> {
+        if cx.is_on_gpu() {
+            let memory = Storage::Device(Gpu::allocate(cx, dtype, &shape)?, cx.place());
+            return Ok(Self { memory, dtype, shape });
+        }
         Self::adopt(cx.allocator().allocate_output(dtype, &shape)?, dtype, shape)
     }
 
-    /// A temporary, which holds whatever its memory held before.
+    /// [`Self::allocate`], for a temporary.
     pub(crate) fn scratch(cx: &Context, dtype: DType, shape: Shape) -> Result<Self> {
+        if cx.is_on_gpu() {
+            return Self::allocate(cx, dtype, shape);
+        }
         Self::adopt(
             cx.allocator().allocate(shape.elements().saturating_mul(dtype.size()))?,
             dtype,
@@ -61,7 +76,7 @@ impl Tensor {
             given.len(),
             given.as_ptr()
         );
-        Ok(Self { memory, dtype, shape })
+        Ok(Self { memory: Storage::Host(memory), dtype, shape })
     }
 
     /// The type of the elements.
@@ -76,17 +91,28 @@ impl Tensor {
 
     /// Where the elements are.
     pub fn place(&self) -> Place {
-        Place::Cpu
+        self.bytes().place()
+    }
+
+    /// A copy in any place.
+    pub fn to_place(&self, place: Place) -> Result<Self> {
+        self.view().to_place(place)
+    }
+
+    /// The address of the elements, if they are on a device.
+    pub fn device_address(&self) -> Option<u64> {
+        let Storage::Device(memory, _) = &self.memory else { return None };
+        Some(memory.address())
     }
 
     /// The tensor as an input.
     pub fn view(&self) -> View<'_> {
-        View { geometry: self.geometry(), data: self.as_bytes() }
+        View { geometry: self.geometry(), data: self.bytes() }
     }
 
     /// The tensor as an output.
     pub fn view_mut(&mut self) -> ViewMut<'_> {
-        ViewMut { geometry: self.geometry(), data: self.as_bytes_mut() }
+        ViewMut { geometry: self.geometry(), data: self.bytes_mut() }
     }
 
     /// The same elements under another shape.
@@ -94,25 +120,29 @@ impl Tensor {
         Ok(Self { shape: self.geometry().reshape(shape)?.shape, ..self })
     }
 
-    /// The block that the allocator gave.
-    pub fn into_memory(self) -> Box<dyn Memory> {
-        self.memory
+    /// The [`Memory`] or [`DeviceMemory`] that the allocator gave.
+    pub fn into_memory(self) -> Box<dyn Any> {
+        match self.memory {
+            Storage::Host(memory) => memory,
+            Storage::Device(memory, _) => memory,
+        }
     }
 
-    /// The elements' bytes, little-endian.
-    pub fn as_bytes(&self) -> &[u8] {
-        self.memory.bytes()
+    /// The elements' bytes, little-endian. They must be on the CPU.
+    pub fn as_bytes(&self) -> Result<&[u8]> {
+        self.expect_host().map(|()| self.bytes().host())
     }
 
-    /// The elements' bytes, for writing.
-    pub fn as_bytes_mut(&mut self) -> &mut [u8] {
-        self.memory.bytes_mut()
+    /// The elements' bytes, for writing. They must be on the CPU.
+    pub fn as_bytes_mut(&mut self) -> Result<&mut [u8]> {
+        self.expect_host().map(|()| self.bytes_mut().host())
     }
 
-    /// The elements. `T` must be the tensor's dtype.
+    /// The elements. They must be on the CPU, and `T` must be the tensor's dtype.
     pub fn as_slice<T: Element + Pod>(&self) -> Result<&[T]> {
         self.view().expect_dtype(T::DTYPE)?;
-        Ok(if self.as_bytes().is_empty() { &[] } else { bytemuck::cast_slice(self.as_bytes()) })
+        self.as_bytes()
+            .map(|bytes| if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) })
     }
 
     /// A copy of the elements. `T` must be the tensor's dtype.
@@ -125,9 +155,41 @@ impl Tensor {
         self.view().item()
     }
 
+    fn expect_host(&self) -> Result<()> {
+        let place = self.place();
+        ensure!(
+            place == Place::Cpu,
+            Value,
+            "the tensor is on {place}; expected cpu, where to_place copies it"
+        );
+        Ok(())
+    }
+
+    pub(crate) fn bytes(&self) -> Bytes<&[u8]> {
+        match &self.memory {
+            Storage::Host(memory) => Bytes::Host(memory.bytes()),
+            Storage::Device(memory, place) => {
+                Bytes::Device(region(&**memory, *place, self.dtype, &self.shape))
+            }
+        }
+    }
+
+    pub(crate) fn bytes_mut(&mut self) -> Bytes<&mut [u8]> {
+        match &mut self.memory {
+            Storage::Host(memory) => Bytes::Host(memory.bytes_mut()),
+            Storage::Device(memory, place) => {
+                Bytes::Device(region(&**memory, *place, self.dtype, &self.shape))
+            }
+        }
+    }
+
     fn geometry(&self) -> Geometry {
         Geometry::contiguous(self.dtype, self.shape.clone())
     }
+}
+
+fn region(memory: &dyn DeviceMemory, place: Place, dtype: DType, shape: &Shape) -> Region {
+    Region { place, address: memory.address(), bytes: shape.elements() * dtype.size() }
 }
 
 impl<'a> From<&'a Tensor> for View<'a> {

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::Geometry;
-use crate::cpu::in_standard_mode;
+use super::{Bytes, Geometry};
 use crate::error::ensure;
-use crate::{DType, Element, Error, ErrorKind, Place, Result, Shape, Tensor, Value};
+use crate::gpu::Gpu;
+use crate::{Context, DType, Element, Error, ErrorKind, Place, Result, Shape, Tensor, Value};
 
 /// A tensor that borrows its elements: what every op reads.
 ///
@@ -23,7 +23,7 @@ use crate::{DType, Element, Error, ErrorKind, Place, Result, Shape, Tensor, Valu
 /// ```
 #[derive(Clone)]
 pub struct View<'a> {
-    pub(crate) data: &'a [u8],
+    pub(crate) data: Bytes<&'a [u8]>,
     pub(crate) geometry: Geometry,
 }
 
@@ -35,7 +35,7 @@ impl<'a> View<'a> {
 
     /// Views `data` as little-endian elements in row-major order.
     pub fn from_bytes(data: &'a [u8], dtype: DType, shape: &[usize]) -> Result<Self> {
-        Ok(Self { data, geometry: Geometry::filling(data.len(), dtype, shape)? })
+        Ok(Self { data: Bytes::Host(data), geometry: Geometry::filling(data.len(), dtype, shape)? })
     }
 
     /// Views `data` with any strides. The strides and the offset count elements, not bytes.
@@ -46,13 +46,16 @@ impl<'a> View<'a> {
         strides: &[isize],
         offset: usize,
     ) -> Result<Self> {
-        Ok(Self { data, geometry: Geometry::within(data.len(), dtype, shape, strides, offset)? })
+        Ok(Self {
+            data: Bytes::Host(data),
+            geometry: Geometry::within(data.len(), dtype, shape, strides, offset)?,
+        })
     }
 
     /// Views one element as a tensor with no axes.
     pub fn scalar<T: Element>(value: &'a T) -> Self {
         let geometry = Geometry::contiguous(T::DTYPE, Shape::default());
-        Self { data: bytemuck::bytes_of(value), geometry }
+        Self { data: Bytes::Host(bytemuck::bytes_of(value)), geometry }
     }
 
     /// The type of the elements.
@@ -72,12 +75,13 @@ impl<'a> View<'a> {
 
     /// Where the elements are.
     pub fn place(&self) -> Place {
-        Place::Cpu
+        self.data.place()
     }
 
-    /// The elements' bytes, if they lie in row-major order with no gaps.
+    /// The elements' bytes, if they lie on the CPU in row-major order with no gaps.
     pub fn contiguous_bytes(&self) -> Option<&'a [u8]> {
-        self.geometry.contiguous_bytes().map(|range| &self.data[range])
+        let Bytes::Host(data) = self.data else { return None };
+        self.geometry.contiguous_bytes().map(|range| &data[range])
     }
 
     /// The view whose axis `i` is this one's axis `axes[i]`.
@@ -100,24 +104,29 @@ impl<'a> View<'a> {
         Ok(Self { data: self.data, geometry: self.geometry.reshape(shape)? })
     }
 
-    /// The element at `coordinates`, or `None` if there is none.
+    /// The element at `coordinates`, or `None` if there is none or its device has failed.
     pub fn get(&self, coordinates: &[usize]) -> Option<Value> {
         let inside = coordinates.len() == self.shape().rank()
             && coordinates.iter().zip(self.shape().iter()).all(|(at, size)| at < size);
-        let decode = || Value::decode(self.dtype(), bits(self.bytes_at(coordinates)));
-        inside.then(|| in_standard_mode(decode))
+        let decode = |cx: &Context| Ok(Value::decode(self.dtype(), self.read(cx, coordinates)?));
+        inside.then(|| Context::enter("get", self.place(), decode).ok())?
     }
 
-    /// A copy in row-major order.
+    /// A copy in row-major order, in the same place.
     pub fn to_tensor(&self) -> Result<Tensor> {
-        crate::ops::copy(self)
+        self.to_place(self.place())
+    }
+
+    /// A copy in row-major order, in any place.
+    pub fn to_place(&self, place: Place) -> Result<Tensor> {
+        crate::ops::copy(self, place)
     }
 
     /// The elements in row-major order. `T` must be the view's dtype.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         self.expect_dtype(T::DTYPE)?;
         let Some(bytes) = self.contiguous_bytes() else {
-            return self.to_tensor()?.to_vec();
+            return self.to_place(Place::Cpu)?.to_vec();
         };
         let mut elements = Vec::new();
         let reserved = elements.try_reserve_exact(self.shape().elements());
@@ -131,7 +140,8 @@ impl<'a> View<'a> {
         self.expect_dtype(T::DTYPE)?;
         let shape = self.shape();
         ensure!(shape.elements() == 1, Value, "the shape is {shape}; expected one element");
-        Ok(T::read(self.bytes_at(&[])))
+        let bits = Context::enter("item", self.place(), |cx| self.read(cx, &[]))?;
+        Ok(T::read(&bits.to_le_bytes()[..size_of::<T>()]))
     }
 
     pub(crate) fn expect_dtype(&self, dtype: DType) -> Result<()> {
@@ -141,7 +151,20 @@ impl<'a> View<'a> {
 
     /// The bytes of the element at `coordinates`, which must be within the shape.
     pub(crate) fn bytes_at(&self, coordinates: &[usize]) -> &'a [u8] {
-        &self.data[self.geometry.element_bytes(coordinates)]
+        &self.data.host()[self.geometry.element_bytes(coordinates)]
+    }
+
+    /// The bits of the element at `coordinates`, which are fetched if they are on a device.
+    fn read(&self, cx: &Context, coordinates: &[usize]) -> Result<u128> {
+        let Bytes::Device(region) = self.data else { return Ok(bits(self.bytes_at(coordinates))) };
+        let (bytes, mut padded) = (self.geometry.element_bytes(coordinates), [0; 16]);
+        Gpu::run(cx, |gpu| gpu.download(region, bytes.start, &mut padded[..bytes.len()]))?;
+        Ok(u128::from_le_bytes(padded))
+    }
+
+    /// [`Self::value_at`], in any place.
+    pub(crate) fn read_value(&self, cx: &Context, position: usize) -> Result<Value> {
+        Ok(Value::decode(self.dtype(), self.read(cx, &self.shape().coordinates(position))?))
     }
 
     /// The bits of the element at `position` in row-major order.
@@ -166,6 +189,9 @@ pub(crate) fn bits(element: &[u8]) -> u128 {
 impl fmt::Debug for View<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 8;
+        if let Bytes::Device(region) = self.data {
+            return write!(f, "{}{} on {}", self.dtype(), self.shape(), region.place);
+        }
         let count = self.shape().elements();
         let shown = (0..count.min(SHOWN)).map(|position| self.value_at(position).of(self.dtype()));
         let more = if count > SHOWN { ", …" } else { "" };

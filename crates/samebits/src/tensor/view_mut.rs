@@ -4,9 +4,9 @@ use std::fmt;
 
 use bytemuck::Pod;
 
-use super::Geometry;
+use super::{Bytes, Geometry};
 use crate::error::ensure;
-use crate::{DType, Element, Result, Shape, View};
+use crate::{Context, DType, Element, Place, Result, Shape, View};
 
 /// A caller's buffer for an op to write into. No two of its elements share memory.
 ///
@@ -19,7 +19,7 @@ use crate::{DType, Element, Result, Shape, View};
 /// # Ok::<(), samebits::Error>(())
 /// ```
 pub struct ViewMut<'a> {
-    pub(crate) data: &'a mut [u8],
+    pub(crate) data: Bytes<&'a mut [u8]>,
     pub(crate) geometry: Geometry,
 }
 
@@ -31,7 +31,7 @@ impl<'a> ViewMut<'a> {
 
     /// Views `data` as little-endian elements in row-major order.
     pub fn from_bytes(data: &'a mut [u8], dtype: DType, shape: &[usize]) -> Result<Self> {
-        Ok(Self { geometry: Geometry::filling(data.len(), dtype, shape)?, data })
+        Ok(Self { geometry: Geometry::filling(data.len(), dtype, shape)?, data: Bytes::Host(data) })
     }
 
     /// Views `data` with the strides of any permuted, sliced or reversed row-major tensor. The
@@ -44,6 +44,12 @@ impl<'a> ViewMut<'a> {
         offset: usize,
     ) -> Result<Self> {
         let geometry = Geometry::within(data.len(), dtype, shape, strides, offset)?;
+        Self::apart(Bytes::Host(data), geometry)
+    }
+
+    /// The view, if no two of its elements share memory.
+    pub(crate) fn apart(data: Bytes<&'a mut [u8]>, geometry: Geometry) -> Result<Self> {
+        let Geometry { shape, strides, .. } = &geometry;
         ensure!(
             geometry.is_nested(),
             Value,
@@ -63,9 +69,14 @@ impl<'a> ViewMut<'a> {
         &self.geometry.shape
     }
 
+    /// Where the elements are.
+    pub fn place(&self) -> Place {
+        self.data.place()
+    }
+
     /// The same elements, for reading.
     pub fn view(&self) -> View<'_> {
-        View { data: self.data, geometry: self.geometry.clone() }
+        View { data: self.data.shared(), geometry: self.geometry.clone() }
     }
 
     /// The view whose axis `i` is this one's axis `axes[i]`.
@@ -79,23 +90,30 @@ impl<'a> ViewMut<'a> {
     }
 
     /// Checks that this can hold the output called `name`.
-    pub(crate) fn expect(&self, name: &str, dtype: DType, shape: &Shape) -> Result<()> {
+    pub(crate) fn expect(
+        &self,
+        cx: &Context,
+        name: &str,
+        dtype: DType,
+        shape: &Shape,
+    ) -> Result<()> {
         let (found, sizes) = (self.dtype(), self.shape());
         ensure!(found == dtype, DType, "the buffer for {name} is {found}; expected {dtype}");
         ensure!(sizes == shape, Value, "the buffer for {name} has shape {sizes}; expected {shape}");
-        Ok(())
+        cx.expect_place(name, self.place())
     }
 
     /// Sets the element at `position` in row-major order to the low bits of `bits`.
     pub(crate) fn set_bits(&mut self, position: usize, bits: u128) {
         let range = self.geometry.element_bytes(&self.shape().coordinates(position));
-        self.data[range].copy_from_slice(&bits.to_le_bytes()[..self.geometry.dtype.size()]);
+        self.data.reborrowed().host()[range]
+            .copy_from_slice(&bits.to_le_bytes()[..self.geometry.dtype.size()]);
     }
 }
 
 impl<'a> From<&'a mut ViewMut<'_>> for ViewMut<'a> {
     fn from(view: &'a mut ViewMut<'_>) -> Self {
-        Self { data: view.data, geometry: view.geometry.clone() }
+        Self { data: view.data.reborrowed(), geometry: view.geometry.clone() }
     }
 }
 

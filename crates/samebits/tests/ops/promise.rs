@@ -124,7 +124,7 @@ impl Scrambled {
         let ((strides, offset, span), skipped) =
             (scrambled(&shape, random), [0, 0, 1][random.below(3)]);
         let mut bytes = vec![0xa5; skipped + span * dtype.size()];
-        for (mut position, element) in x.as_bytes().chunks(dtype.size()).enumerate() {
+        for (mut position, element) in x.as_bytes().unwrap().chunks(dtype.size()).enumerate() {
             let mut at = offset as isize;
             for (size, stride) in shape.iter().zip(&strides).rev() {
                 (at, position) = (at + (position % size) as isize * stride, position / size);

@@ -68,7 +68,10 @@ pub fn reals<'a>(view: impl Into<View<'a>>) -> Vec<f64> {
 pub fn assert_same<'a>(actual: impl Into<View<'a>>, expected: impl Into<View<'a>>) {
     let [actual, expected] = [actual.into(), expected.into()].map(|view| view.to_tensor().unwrap());
     assert_eq!((actual.dtype(), actual.shape()), (expected.dtype(), expected.shape()));
-    assert!(actual.as_bytes() == expected.as_bytes(), "{actual:?} is not {expected:?}");
+    assert!(
+        actual.as_bytes().unwrap() == expected.as_bytes().unwrap(),
+        "{actual:?} is not {expected:?}"
+    );
 }
 
 /// Asserts that `actual` holds `expected`, rounded to its dtype.

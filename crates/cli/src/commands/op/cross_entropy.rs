@@ -1,10 +1,9 @@
 //! `samebits op cross-entropy`.
 
 use samebits::{CrossEntropy, Reduction};
-use samebits_files::Array;
 
 use super::{Job, Outputs};
-use crate::input::{Input, read_optional};
+use crate::input::{Input, Placed, read_optional};
 use crate::{Result, values};
 
 const AFTER_HELP: &str = "\
@@ -45,12 +44,12 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(&self, job: &Job) -> Result<Outputs> {
-        let (logits, target) = (self.logits.read()?, self.target.read()?);
+        let (logits, target) = (self.logits.read(job.place)?, self.target.read(job.place)?);
         let (logits, target) = (&logits.view(), &target.view());
-        let weight = read_optional(&self.weight)?;
+        let weight = read_optional(&self.weight, job.place)?;
         let options = &CrossEntropy {
             axis: self.axis,
-            weight: weight.as_ref().map(Array::view),
+            weight: weight.as_ref().map(Placed::view),
             ignore_index: self.ignore_index,
             label_smoothing: self.label_smoothing,
             reduction: self.reduction,

@@ -1,6 +1,8 @@
 //! What all ops share: naming the outputs, and the upstream gradient.
 
-use samebits::{DType, Tensor, View, bf16, f16};
+use std::cell::OnceCell;
+
+use samebits::{DType, Place, Tensor, View, bf16, f16};
 use samebits_files::Destination;
 
 use crate::Result;
@@ -11,12 +13,15 @@ pub type Outputs = Vec<(&'static str, Tensor)>;
 
 /// What is asked of an op, beyond its own arguments.
 pub struct Job<'a> {
+    pub place: Place,
     pub grad: bool,
     pub upstream: Option<View<'a>>,
     pub destination: Option<&'a Destination>,
+    /// The upstream gradient if none is given, once the result's dtype is known.
+    pub one: OnceCell<Tensor>,
 }
 
-impl<'a> Job<'a> {
+impl Job<'_> {
     /// Checks that the destination can hold the outputs, and only then computes them.
     ///
     /// `planned` has the name and dtype of the result and then of each gradient. `compute` returns
@@ -38,9 +43,9 @@ impl<'a> Job<'a> {
         &self,
         x: &Input,
         forward: impl FnOnce(&View) -> samebits::Result<Tensor>,
-        backward: impl FnOnce(&View, &Tensor, View<'a>) -> Result<Tensor>,
+        backward: impl FnOnce(&View, &Tensor, View) -> Result<Tensor>,
     ) -> Result<Outputs> {
-        let x = x.read()?;
+        let x = x.read(self.place)?;
         let x = x.view();
         // A sum of integers is wider than they are, but every format holds every integer.
         self.outputs(&[("output", x.dtype()), ("grad", x.dtype())], || {
@@ -54,7 +59,7 @@ impl<'a> Job<'a> {
     }
 
     /// The gradient for `result`, in its shape: the given one, or ones.
-    pub fn upstream_for(&self, result: &Tensor) -> Result<View<'a>> {
+    pub fn upstream_for(&self, result: &Tensor) -> Result<View<'_>> {
         let one = match result.dtype() {
             DType::F16 => View::scalar(&f16::ONE),
             DType::BF16 => View::scalar(&bf16::ONE),
@@ -65,6 +70,8 @@ impl<'a> Job<'a> {
                 return Err(format!("--grad is given, but the result is {other}; {needs}").into());
             }
         };
+        let one = one.to_place(self.place)?;
+        let one = self.one.get_or_init(|| one).view();
         let (upstream, shape) = (self.upstream.clone().unwrap_or(one), result.shape());
         upstream.broadcast_to(shape).map_err(|_| {
             let found = upstream.shape();

@@ -9,11 +9,12 @@ mod sum;
 
 use std::path::PathBuf;
 
-use samebits_files::{Array, Destination};
+use samebits::Place;
+use samebits_files::Destination;
 
 use super::{Report, Summary};
 use crate::Result;
-use crate::input::{Input, read_optional};
+use crate::input::{Input, Placed, read_optional};
 use job::{Job, Outputs};
 
 const AFTER_HELP: &str = "\
@@ -71,9 +72,9 @@ pub struct Computed {
 impl Report for Computed {}
 
 impl Command {
-    pub fn run(&self) -> Result<Computed> {
+    pub fn run(&self, place: Place) -> Result<Computed> {
         let destination = self.output.as_ref().map(Destination::new).transpose()?;
-        let tensors = self.compute(destination.as_ref())?;
+        let tensors = self.compute(place, destination.as_ref())?;
         let views: Vec<_> = tensors.iter().map(|(name, tensor)| (*name, tensor.view())).collect();
         let outputs = views.iter().map(|(name, view)| Summary::new(name, view));
         let outputs = outputs.collect::<Result<_>>()?;
@@ -84,13 +85,18 @@ impl Command {
     }
 
     /// The inputs are unmapped when this returns, as Windows needs before one can be replaced.
-    fn compute(&self, destination: Option<&Destination>) -> Result<Outputs> {
+    fn compute(&self, place: Place, destination: Option<&Destination>) -> Result<Outputs> {
         if self.upstream.is_some() && !self.grad {
             return Err("--upstream is given without --grad; expected both or neither".into());
         }
-        let upstream = read_optional(&self.upstream)?;
-        let job =
-            Job { grad: self.grad, upstream: upstream.as_ref().map(Array::view), destination };
+        let upstream = read_optional(&self.upstream, place)?;
+        let job = Job {
+            place,
+            grad: self.grad,
+            upstream: upstream.as_ref().map(Placed::view),
+            destination,
+            one: Default::default(),
+        };
         match &self.op {
             Op::CrossEntropy(arguments) => arguments.run(&job),
             Op::Softmax(arguments) => arguments.softmax(&job),

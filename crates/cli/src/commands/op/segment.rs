@@ -1,10 +1,9 @@
 //! `samebits op segment-reduce`.
 
 use samebits::{OutOfRange, SegmentOp, SegmentReduce, Value};
-use samebits_files::Array;
 
 use super::{Job, Outputs};
-use crate::input::{Input, read_optional};
+use crate::input::{Input, Placed, read_optional};
 use crate::{Result, values};
 
 const AFTER_HELP: &str = "\
@@ -46,14 +45,15 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(&self, job: &Job) -> Result<Outputs> {
-        let (data, ids) = (self.data.read()?, self.ids.read()?);
+        let (data, ids) = (self.data.read(job.place)?, self.ids.read(job.place)?);
         let (data, ids) = (&data.view(), &ids.view());
-        let (indices, weights) = (read_optional(&self.indices)?, read_optional(&self.weights)?);
+        let (indices, weights) =
+            (read_optional(&self.indices, job.place)?, read_optional(&self.weights, job.place)?);
         let options = &SegmentReduce {
             op: self.op,
             num_segments: self.num_segments,
-            indices: indices.as_ref().map(Array::view),
-            weights: weights.as_ref().map(Array::view),
+            indices: indices.as_ref().map(Placed::view),
+            weights: weights.as_ref().map(Placed::view),
             fill: self.fill,
             out_of_range: self.out_of_range,
         };

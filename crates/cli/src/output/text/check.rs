@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use samebits::cases::Size;
-use samebits::{Isa, NUMERICS_VERSION};
+use samebits::cases::{Setting, Size};
+use samebits::{Isa, NUMERICS_VERSION, Place};
 
 use super::table::{BAD, Cell, FAINT, GOOD, HEADING, cell, table};
 use super::{Text, counted, paragraphs};
-use crate::commands::check::{Checked, Run, THREADS, Trial};
+use crate::commands::check::{Checked, Run, Trial};
 
 impl Text for Checked {
     fn text(&self) -> String {
@@ -18,7 +18,7 @@ impl Text for Checked {
 /// A column of the grid.
 #[derive(Clone, Copy)]
 enum Column {
-    Context(Isa, usize),
+    Setting(Setting),
     /// An instruction set that this machine lacks.
     Lacking(Isa),
     /// The cases that run in one context only.
@@ -26,23 +26,12 @@ enum Column {
 }
 
 impl Column {
-    fn all() -> Vec<Self> {
-        let of_isa = |&isa: &Isa| match isa.is_available() {
-            true => THREADS.map(|threads| Self::Context(isa, threads)).to_vec(),
-            false => vec![Self::Lacking(isa)],
-        };
-        Isa::ALL.iter().flat_map(of_isa).chain([Self::Huge]).collect()
-    }
-
     /// The two lines of its heading.
-    fn heading(self) -> [Cell; 2] {
+    fn labels(self) -> [String; 2] {
         match self {
-            Self::Context(isa, threads) if threads == THREADS[0] => {
-                [cell(isa).spilling(), cell(threads)]
-            }
-            Self::Context(_, threads) => [cell(""), cell(threads)],
-            Self::Lacking(isa) => [cell(isa), cell("")],
-            Self::Huge => [cell("huge"), cell("all")],
+            Self::Setting(setting) => setting.labels(),
+            Self::Lacking(isa) => [isa.to_string(), String::new()],
+            Self::Huge => ["huge", "all"].map(String::from),
         }
     }
 
@@ -51,7 +40,7 @@ impl Column {
         let huge = matches!(self, Self::Huge);
         let trials = trials.iter().filter(|trial| (trial.case.size() == Size::Huge) == huge);
         let belongs = |run: &&Run| match self {
-            Self::Context(isa, threads) => (run.isa, run.threads) == (isa, threads),
+            Self::Setting(setting) => run.setting == Some(setting),
             Self::Lacking(_) => false,
             Self::Huge => true,
         };
@@ -69,11 +58,20 @@ impl Column {
 
 impl Checked {
     fn grid(&self) -> String {
-        let columns = Column::all();
-        let headings = [["", ""], ["op", "cases"]].into_iter().enumerate().map(|(line, lead)| {
-            let rest = columns.iter().map(|column| column.heading()[line].clone());
-            lead.map(cell).into_iter().chain(rest).map(|cell| cell.styled(HEADING)).collect()
-        });
+        let settings = Setting::all(self.place).into_iter().map(Column::Setting);
+        let columns: Vec<_> =
+            settings.chain(self.lacking().map(Column::Lacking)).chain([Column::Huge]).collect();
+        let labels: Vec<_> = columns.iter().map(|column| column.labels()).collect();
+        let mut headings = [vec![cell(""), cell("")], vec![cell("op"), cell("cases")]];
+        for group in labels.chunk_by(|a, b| a[0] == b[0]) {
+            let name = cell(&group[0][0]);
+            headings[0].push(if group.len() > 1 { name.spilling() } else { name });
+            headings[0].extend(group[1..].iter().map(|_| cell("")));
+            headings[1].extend(group.iter().map(|[_, own]| cell(own)));
+        }
+        let headings = headings
+            .into_iter()
+            .map(|line| line.into_iter().map(|cell| cell.styled(HEADING)).collect());
         let rows = self.trials.chunk_by(|a, b| a.case.op() == b.case.op()).map(|trials| {
             let count = match trials.iter().filter(|trial| trial.skipped.is_none()).count() {
                 ran if ran == trials.len() => ran.to_string(),
@@ -82,10 +80,13 @@ impl Checked {
             let rest = columns.iter().map(|column| column.cell(trials));
             [cell(trials[0].case.op()), cell(count).right()].into_iter().chain(rest).collect()
         });
-        let title = format!(
-            "Numerics version {NUMERICS_VERSION} on {}, by instruction set and number of threads\n",
-            self.place
-        );
+        let (place, launch) = (self.place, "launch (threads/elements each/blocks per processor)");
+        let by = match samebits::device_name(place) {
+            Err(_) => format!("{place}, by instruction set and number of threads"),
+            Ok(_) if place == Place::Sim => format!("{place}, by warp width and {launch}"),
+            Ok(name) => format!("{place} ({}), by {launch}", samebits_files::printable(name)),
+        };
+        let title = format!("Numerics version {NUMERICS_VERSION} on {by}\n");
         paragraphs([title, table(headings.chain(rows))])
     }
 
@@ -94,8 +95,8 @@ impl Checked {
         let mut rows = Vec::new();
         for trial in &self.trials {
             let mut contexts: BTreeMap<_, Vec<_>> = BTreeMap::new();
-            for Run { isa, threads, found } in trial.failures() {
-                contexts.entry(found).or_default().push(format!("{isa}/{threads}"));
+            for run in trial.failures() {
+                contexts.entry(run.found).or_default().push(run.setting_name());
             }
             let expected = trial.expected.map_or("none".to_owned(), |print| print.to_string());
             rows.extend(contexts.into_iter().map(|(found, contexts)| {
@@ -108,14 +109,15 @@ impl Checked {
 
     /// A line for each reason that something did not run.
     fn omissions(&self) -> String {
-        let lacking: Vec<_> =
-            Isa::ALL.iter().filter(|isa| !isa.is_available()).map(|isa| isa.name()).collect();
+        let lacking: Vec<_> = self.lacking().map(Isa::name).collect();
         let mut reasons: BTreeMap<_, usize> = BTreeMap::new();
         for reason in self.trials.iter().filter_map(|trial| trial.skipped) {
             *reasons.entry(reason).or_default() += 1;
         }
-        // No processor has the instruction sets of both x86 and Arm, so some are always lacking.
-        let mut lines = format!("skipped {}: not on this machine\n", lacking.join(", "));
+        let mut lines = String::new();
+        if !lacking.is_empty() {
+            lines += &format!("skipped {}: not on this machine\n", lacking.join(", "));
+        }
         for (reason, count) in reasons {
             lines += &format!("skipped {}: {reason}\n", counted(count, "case"));
         }

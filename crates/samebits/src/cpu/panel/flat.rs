@@ -23,7 +23,7 @@ impl<'a> Flat<'a> {
             (all.without_run(), Axes::new([(all.run(), all.stride())].into_iter()));
         let origin = view.geometry.offset as isize;
         Self {
-            memory: view.data,
+            memory: view.data.host(),
             placement: Placement { dtype: view.dtype(), origin, rows, columns },
         }
     }

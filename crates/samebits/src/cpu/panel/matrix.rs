@@ -18,7 +18,7 @@ pub(crate) struct Matrix<'a> {
 
 impl<'a> Matrix<'a> {
     pub fn new(view: &View<'a>, split: &Split) -> Self {
-        Self { memory: view.data, placement: Placement::new(&view.geometry, split) }
+        Self { memory: view.data.host(), placement: Placement::new(&view.geometry, split) }
     }
 
     pub fn dtype(&self) -> DType {

@@ -35,11 +35,12 @@ impl<'a> Sink<'a> {
     pub const STREAM_FROM: usize = 16 << 20;
 
     pub fn new(view: ViewMut<'a>, split: &Split) -> Self {
+        let (geometry, memory) = (view.geometry, view.data.host());
         Self {
-            stream: view.shape().elements() * view.dtype().size() >= Self::STREAM_FROM,
-            placement: Placement::new(&view.geometry, split),
-            bytes: view.data.len(),
-            memory: view.data.as_mut_ptr(),
+            stream: geometry.shape.elements() * geometry.dtype.size() >= Self::STREAM_FROM,
+            placement: Placement::new(&geometry, split),
+            bytes: memory.len(),
+            memory: memory.as_mut_ptr(),
             borrow: PhantomData,
         }
     }

@@ -64,8 +64,8 @@ fn permute_with(cx: &Context, from: &View, to: ViewMut, thresholds: Thresholds) 
         Axis { size: count, from: -axis.from, to: -axis.to }
     });
     let axes = simplified(axes.chain([Axis { size, from: 1, to: 1 }]));
-    let to = Target::new(to.data, count * size >= thresholds.stream);
-    Job { cx, from: from.data, to, thresholds }.copy(axes, origins);
+    let to = Target::new(to.data.host(), count * size >= thresholds.stream);
+    Job { cx, from: from.data.host(), to, thresholds }.copy(axes, origins);
 }
 
 struct Job<'a> {

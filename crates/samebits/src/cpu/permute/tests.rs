@@ -54,7 +54,7 @@ proptest! {
         let (strides, offset, held) = placement(&axes, 1);
         let write = |fill: &dyn Fn(ViewMut)| -> Result<Tensor> {
             let mut memory = Tensor::zeros(DType::U8, &[skipped + held * dtype.size()])?;
-            let bytes = &mut memory.as_bytes_mut()[skipped..];
+            let bytes = &mut memory.as_bytes_mut().unwrap()[skipped..];
             fill(ViewMut::strided(bytes, dtype, &shape, &strides, offset)?);
             Ok(memory)
         };
@@ -64,6 +64,6 @@ proptest! {
         let expected = write(&|mut to| {
             (0..from.shape().elements()).for_each(|at| to.set_bits(at, from.bits_at(at)));
         })?;
-        prop_assert!(found.as_bytes() == expected.as_bytes());
+        prop_assert!(found.as_bytes().unwrap() == expected.as_bytes().unwrap());
     }
 }

@@ -1,6 +1,7 @@
 //! Comparing tensors.
 
 mod cpu;
+mod gpu;
 mod rule;
 mod spec;
 
@@ -11,6 +12,7 @@ use samebits_math::compare::{Summary, Test};
 
 use crate::cpu::in_standard_mode;
 use crate::error::ensure;
+use crate::gpu::Gpu;
 use crate::{Context, DType, Result, Tensor, Value, View};
 
 /// A pair of elements that fails the rule.
@@ -72,24 +74,30 @@ pub fn compare<'a>(
     rule: Rule,
 ) -> Result<Comparison> {
     let (actual, expected) = (actual.into(), expected.into());
-    Context::enter("compare", |cx| run(cx, [&actual, &expected], rule))
+    Context::enter("compare", actual.place(), |cx| run(cx, [&actual, &expected], rule))
 }
 
 fn run(cx: &Context, pair @ [actual, expected]: [&View; 2], rule: Rule) -> Result<Comparison> {
     let (shape, dtypes) = (actual.shape(), pair.map(View::dtype));
     let test = rule.test(dtypes)?;
+    cx.expect_place("expected", expected.place())?;
     ensure!(
         shape == expected.shape(),
         Value,
         "actual has shape {shape}; expected {}",
         expected.shape()
     );
-    let Findings { summary, first } =
-        if cx.is_reference() { spec::compare(test, pair) } else { cpu::compare(cx, test, pair) };
-    let sample = |position| Sample {
-        coordinates: shape.coordinates(position).to_vec(),
-        actual: actual.value_at(position),
-        expected: expected.value_at(position),
+    let Findings { summary, first } = match cx.is_reference() {
+        _ if cx.is_on_gpu() => Gpu::run(cx, |gpu| gpu::compare(gpu, test, pair))?,
+        true => spec::compare(test, pair),
+        false => cpu::compare(cx, test, pair),
+    };
+    let sample = |position| {
+        Ok(Sample {
+            coordinates: shape.coordinates(position).to_vec(),
+            actual: actual.read_value(cx, position)?,
+            expected: expected.read_value(cx, position)?,
+        })
     };
     let same_dtype = dtypes[0] == dtypes[1];
     Ok(Comparison {
@@ -101,7 +109,7 @@ fn run(cx: &Context, pair @ [actual, expected]: [&View; 2], rule: Rule) -> Resul
         max_ulp: same_dtype.then_some(summary.max_ulp),
         max_abs: f64::from_bits(summary.max_abs),
         max_rel: f64::from_bits(summary.max_rel),
-        samples: first.into_iter().map(sample).collect(),
+        samples: first.into_iter().map(sample).collect::<Result<_>>()?,
     })
 }
 
@@ -130,10 +138,10 @@ pub struct Comparator {
 }
 
 impl Comparator {
-    /// Keeps a copy of `reference`.
+    /// Keeps a copy of `reference`, in its place.
     pub fn new<'a>(reference: impl Into<View<'a>>, rule: Rule) -> Result<Self> {
         let reference = reference.into();
-        Context::enter("compare", |_| {
+        Context::enter("compare", reference.place(), |_| {
             rule.test([reference.dtype(); 2])?;
             Ok(Self { reference: reference.to_tensor()?, rule })
         })

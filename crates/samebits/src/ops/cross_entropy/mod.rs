@@ -1,6 +1,7 @@
 //! Softmax cross-entropy, with its gradients.
 
 mod cpu;
+mod gpu;
 mod plan;
 mod spec;
 
@@ -194,5 +195,5 @@ fn with_plan<R>(
     options: &CrossEntropy,
     work: impl FnOnce(&Context, &Plan) -> Result<R>,
 ) -> Result<R> {
-    Context::enter(name, |cx| work(cx, &Plan::new(cx, logits, target, options)?))
+    Context::enter(name, logits.place(), |cx| work(cx, &Plan::new(cx, logits, target, options)?))
 }

@@ -4,8 +4,9 @@ use samebits_math::Float;
 use samebits_math::cross_entropy::{Smoothing, weighted_mean};
 use samebits_math::sum::Exact;
 
-use super::{CrossEntropy, CrossEntropyOutputs, Reduction, cpu, spec};
+use super::{CrossEntropy, CrossEntropyOutputs, Reduction, cpu, gpu, spec};
 use crate::error::{bail, ensure};
+use crate::gpu::Gpu;
 use crate::ops::indices::{Indices, expected_range};
 use crate::ops::sum::unbroadcast;
 use crate::ops::{expect_float, in_compute_type};
@@ -51,7 +52,8 @@ impl<'a> Plan<'a> {
         options: &CrossEntropy<'a>,
     ) -> Result<Self> {
         let CrossEntropy { ignore_index, label_smoothing, reduction, .. } = *options;
-        expect_float("logits", &logits)?;
+        expect_float(cx, "logits", &logits)?;
+        cx.expect_place("target", target.place())?;
         let (dtype, has_labels) = (target.dtype(), target.dtype().is_integer());
         ensure!(
             has_labels || dtype.is_arithmetic(),
@@ -75,7 +77,7 @@ impl<'a> Plan<'a> {
             "logits of shape {shape} have no classes along axis {axis}; expected at least one"
         );
         if let Some(weight) = &options.weight {
-            expect_float("weight", weight)?;
+            expect_float(cx, "weight", weight)?;
             let found = weight.shape();
             ensure!(
                 *found == [classes],
@@ -86,16 +88,15 @@ impl<'a> Plan<'a> {
 
         let per_row = shape.collapsed(AxisSet::only(axis));
         let (target, counted) = if has_labels {
-            let mut labels = Indices::new("target", target)?;
+            let mut labels = Indices::new(cx, "target", target)?;
             let ignored = labels.representable(ignore_index);
-            let counted = match labels.census(cx, classes, ignored) {
-                Ok(counted) => counted,
-                Err(label) => bail!(
+            let counted = labels.check(cx, classes, ignored, |label| {
+                bail!(
                     Index,
                     "label {label} is out of range for {classes} classes; expected {}, or ignore_index ({ignore_index})",
                     expected_range(classes)
-                ),
-            };
+                )
+            })?;
             labels.view = labels.view.reshape(&per_row)?;
             (Target::Labels { labels, ignored }, counted)
         } else {
@@ -177,16 +178,16 @@ impl<'a> Plan<'a> {
         let (dtype, shape, loss_shape) =
             (self.logits.dtype(), self.logits.shape(), self.loss_shape());
         if let Some(out) = &loss {
-            out.expect("the loss", dtype, &loss_shape)?;
+            out.expect(cx, "the loss", dtype, &loss_shape)?;
         }
         if let Some(out) = &logits_grad {
-            out.expect("the gradient for the logits", dtype, &self.given[0])?;
+            out.expect(cx, "the gradient for the logits", dtype, &self.given[0])?;
         }
         if let Some(out) = &target_grad {
-            out.expect("the gradient for the target", self.target_dtype()?, &self.given[1])?;
+            out.expect(cx, "the gradient for the target", self.target_dtype()?, &self.given[1])?;
         }
         if let Some(given) = &upstream {
-            expect_float("upstream", given)?;
+            expect_float(cx, "upstream", given)?;
             let Ok(broadcast) = given.broadcast_to(&loss_shape) else {
                 bail!(
                     Value,
@@ -210,7 +211,10 @@ impl<'a> Plan<'a> {
             target_grad: target_grad.as_mut().map(Gradient::full),
             upstream,
         };
-        in_compute_type!(cx, dtype, run(self, outputs))?;
+        match cx.is_on_gpu() {
+            true => Gpu::run(cx, |gpu| gpu::run(gpu, self, outputs))?,
+            false => in_compute_type!(cx, dtype, run(self, outputs))?,
+        }
         logits_grad.map_or(Ok(()), |gradient| gradient.finish(cx))?;
         target_grad.map_or(Ok(()), |gradient| gradient.finish(cx))
     }

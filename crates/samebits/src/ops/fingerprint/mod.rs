@@ -1,12 +1,14 @@
 //! Fingerprints of tensors.
 
 mod cpu;
+mod gpu;
 mod spec;
 
 use std::fmt;
 use std::str::FromStr;
 
 use crate::error::bail;
+use crate::gpu::Gpu;
 use crate::{Context, Error, Result, View};
 
 /// 128 bits that stand for a tensor's dtype, shape and elements. It prints as 32 hex digits.
@@ -27,8 +29,12 @@ pub struct Fingerprint(pub u128);
 /// ```
 pub fn fingerprint<'a>(x: impl Into<View<'a>>) -> Result<Fingerprint> {
     let input = x.into();
-    Context::enter("fingerprint", |cx| {
-        let digest = if cx.is_reference() { spec::digest(&input) } else { cpu::digest(cx, &input) };
+    Context::enter("fingerprint", input.place(), |cx| {
+        let digest = match cx.is_reference() {
+            _ if cx.is_on_gpu() => Gpu::run(cx, |gpu| gpu::digest(gpu, &(&input).into()))?,
+            true => spec::digest(&input),
+            false => cpu::digest(cx, &input),
+        };
         Ok(Fingerprint(digest.finish(input.dtype(), input.shape().iter().map(|&size| size as u64))))
     })
 }

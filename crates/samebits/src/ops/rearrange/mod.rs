@@ -1,8 +1,8 @@
 //! Space-to-depth and depth-to-space.
 
-mod cpu;
 mod plan;
 mod spec;
+mod strides;
 
 use plan::{Direction, Plan};
 
@@ -119,15 +119,15 @@ impl Call<'_> {
     }
 
     fn allocating(&self) -> Result<Tensor> {
-        Context::enter(self.name(), |cx| {
+        Context::enter(self.name(), self.x.place(), |cx| {
             let shape = self.check()?;
             produce(cx, self.x.dtype(), shape, |out| self.run(cx, out))
         })
     }
 
     fn writing(&self, out: ViewMut) -> Result<()> {
-        Context::enter(self.name(), |cx| {
-            out.expect("the result", self.x.dtype(), &self.check()?)?;
+        Context::enter(self.name(), self.x.place(), |cx| {
+            out.expect(cx, "the result", self.x.dtype(), &self.check()?)?;
             self.run(cx, out)
         })
     }
@@ -137,10 +137,10 @@ impl Call<'_> {
             return Ok(());
         }
         let plan = Plan::new(self, out.shape());
-        if cx.is_reference() {
+        if cx.is_reference() && !cx.is_on_gpu() {
             spec::rearrange(&plan, &self.x, out);
             return Ok(());
         }
-        cpu::rearrange(cx, &plan, &self.x, out)
+        strides::rearrange(cx, &plan, &self.x, out)
     }
 }

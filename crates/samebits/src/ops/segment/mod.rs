@@ -1,6 +1,7 @@
 //! Segment reductions, with their gradients.
 
 mod cpu;
+mod gpu;
 mod plan;
 mod spec;
 
@@ -176,5 +177,5 @@ fn with_plan<R>(
     options: &SegmentReduce,
     work: impl FnOnce(&Context, &Plan) -> Result<R>,
 ) -> Result<R> {
-    Context::enter(name, |cx| work(cx, &Plan::new(cx, data, ids, options)?))
+    Context::enter(name, data.place(), |cx| work(cx, &Plan::new(cx, data, ids, options)?))
 }

@@ -3,8 +3,9 @@
 use samebits_math::Float;
 use samebits_math::rounding::narrow_for;
 
-use super::{OutOfRange, SegmentGradients, SegmentOp, SegmentReduce, cpu, spec};
+use super::{OutOfRange, SegmentGradients, SegmentOp, SegmentReduce, cpu, gpu, spec};
 use crate::error::{bail, ensure};
+use crate::gpu::Gpu;
 use crate::ops::indices::{Indices, expected_range};
 use crate::ops::{expect_float, in_compute_type};
 use crate::tensor::PerAxis;
@@ -42,12 +43,12 @@ impl<'a> Plan<'a> {
             "data is {dtype}; expected f16, bf16, f32, f64 or an integer dtype"
         );
         if !op.takes_integers() {
-            expect_float(&format!("data for {op}"), &data)?;
+            expect_float(cx, &format!("data for {op}"), &data)?;
         }
         let Some(&rows) = shape.first() else {
             bail!(Value, "data is a scalar; expected an axis of rows");
         };
-        let ids = Indices::new("ids", ids)?;
+        let ids = Indices::new(cx, "ids", ids)?;
         let (terms, found) = (ids.len(), ids.view.shape());
         ensure!(found.rank() == 1, Value, "ids have shape {found}; expected one axis");
         let one_per_id = |name, view: &View| {
@@ -62,13 +63,13 @@ impl<'a> Plan<'a> {
 
         if let Some(indices) = &indices {
             one_per_id("indices", indices)?;
-            if let Err(index) = Indices::new("indices", indices.clone())?.census(cx, rows, None) {
+            Indices::new(cx, "indices", indices.clone())?.check(cx, rows, None, |index| {
                 bail!(
                     Index,
                     "index {index} is out of range for data of {rows} rows; expected {}",
                     expected_range(rows)
-                );
-            }
+                )
+            })?;
         } else {
             ensure!(
                 terms == rows,
@@ -77,12 +78,12 @@ impl<'a> Plan<'a> {
             );
         }
         if let Some(weights) = &weights {
-            expect_float("data with weights", &data)?;
-            expect_float("weights", weights)?;
+            expect_float(cx, "data with weights", &data)?;
+            expect_float(cx, "weights", weights)?;
             one_per_id("weights", weights)?;
         }
         let fill = checked_fill(fill.unwrap_or(Value::Int((op == SegmentOp::Prod).into())), dtype)?;
-        let segments = num_segments.unwrap_or_else(|| ids.bound(cx));
+        let segments = num_segments.map_or_else(|| ids.bound(cx), Ok)?;
         Ok(Self { op, data, ids, segments, indices, weights, fill, out_of_range })
     }
 
@@ -112,26 +113,27 @@ impl<'a> Plan<'a> {
     /// Fails if any id is out of range and such ids are not to be dropped.
     pub fn allow_skipping(&self, cx: &Context) -> Result<()> {
         let segments = self.segments;
-        if self.out_of_range == OutOfRange::Error
-            && let Err(id) = self.ids.census(cx, segments, None)
-        {
-            bail!(
-                Index,
-                "id {id} is out of range with num_segments {segments}; expected {}",
-                expected_range(segments)
-            );
+        if self.out_of_range == OutOfRange::Error {
+            self.ids.check(cx, segments, None, |id| {
+                bail!(
+                    Index,
+                    "id {id} is out of range with num_segments {segments}; expected {}",
+                    expected_range(segments)
+                )
+            })?;
         }
         Ok(())
     }
 
     pub fn forward(&self, cx: &Context, out: ViewMut) -> Result<()> {
         let dtype = self.data.dtype();
-        out.expect("the result", dtype, &self.result_shape()?)?;
+        out.expect(cx, "the result", dtype, &self.result_shape()?)?;
         if cx.is_reference() || out.shape().elements() == 0 {
             self.allow_skipping(cx)?;
         }
         match (dtype.is_integer(), cx.is_reference()) {
             _ if out.shape().elements() == 0 => Ok(()),
+            _ if cx.is_on_gpu() => Gpu::run(cx, |gpu| gpu::forward(gpu, self, out)),
             (false, _) => in_compute_type!(cx, dtype, floats(self, out)),
             (true, true) => spec::integers(self, out),
             (true, false) => cpu::integers(cx, self, out),
@@ -144,8 +146,8 @@ impl<'a> Plan<'a> {
         upstream: &View,
         gradients: SegmentGradients,
     ) -> Result<()> {
-        expect_float("data", &self.data)?;
-        expect_float("upstream", upstream)?;
+        expect_float(cx, "data", &self.data)?;
+        expect_float(cx, "upstream", upstream)?;
         let (found, expected) = (upstream.shape(), self.result_shape()?);
         ensure!(
             *found == expected,
@@ -153,14 +155,17 @@ impl<'a> Plan<'a> {
             "upstream has shape {found}; expected the result's, {expected}"
         );
         if let Some(out) = &gradients.data {
-            out.expect("the gradient for the data", self.data.dtype(), self.data.shape())?;
+            out.expect(cx, "the gradient for the data", self.data.dtype(), self.data.shape())?;
         }
         if let Some(out) = &gradients.weights {
             let weights = self.given_weights()?;
-            out.expect("the gradient for the weights", weights.dtype(), weights.shape())?;
+            out.expect(cx, "the gradient for the weights", weights.dtype(), weights.shape())?;
         }
         self.allow_skipping(cx)?;
-        in_compute_type!(cx, self.data.dtype(), backward(self, upstream, gradients))
+        match cx.is_on_gpu() {
+            true => Gpu::run(cx, |gpu| gpu::backward(gpu, self, upstream, gradients)),
+            false => in_compute_type!(cx, self.data.dtype(), backward(self, upstream, gradients)),
+        }
     }
 }
 

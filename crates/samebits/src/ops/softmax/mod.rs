@@ -1,10 +1,12 @@
 //! Softmax and log-softmax, with their gradients.
 
 pub(super) mod cpu;
+mod gpu;
 pub(super) mod spec;
 
 use super::{expect_float, in_compute_type, produce};
 use crate::error::ensure;
+use crate::gpu::Gpu;
 use crate::tensor::AxisSet;
 use crate::{Context, Result, Tensor, View, ViewMut};
 
@@ -122,8 +124,8 @@ impl<'a> Call<'a> {
     }
 
     fn allocating(&self) -> Result<Tensor> {
-        Context::enter(self.name, |cx| {
-            let axis = self.check()?;
+        Context::enter(self.name, self.input.place(), |cx| {
+            let axis = self.check(cx)?;
             produce(cx, self.input.dtype(), self.input.shape().clone(), |out| {
                 self.run(cx, axis, out)
             })
@@ -131,14 +133,14 @@ impl<'a> Call<'a> {
     }
 
     fn writing(&self, out: ViewMut) -> Result<()> {
-        Context::enter(self.name, |cx| self.run(cx, self.check()?, out))
+        Context::enter(self.name, self.input.place(), |cx| self.run(cx, self.check(cx)?, out))
     }
 
-    fn check(&self) -> Result<AxisSet> {
+    fn check(&self, cx: &Context) -> Result<usize> {
         let shape = self.input.shape();
-        expect_float(if self.upstream.is_some() { "output" } else { "x" }, &self.input)?;
+        expect_float(cx, if self.upstream.is_some() { "output" } else { "x" }, &self.input)?;
         if let Some(upstream) = &self.upstream {
-            expect_float("upstream", upstream)?;
+            expect_float(cx, "upstream", upstream)?;
             let found = upstream.shape();
             ensure!(
                 found == shape,
@@ -146,14 +148,15 @@ impl<'a> Call<'a> {
                 "upstream has shape {found}; expected the output's, {shape}"
             );
         }
-        Ok(AxisSet::only(shape.axis(self.axis)?))
+        shape.axis(self.axis)
     }
 
-    fn run(&self, cx: &Context, axis: AxisSet, out: ViewMut) -> Result<()> {
-        let Self { form, input, .. } = self;
-        out.expect("the result", input.dtype(), input.shape())?;
+    fn run(&self, cx: &Context, index: usize, out: ViewMut) -> Result<()> {
+        let (Self { form, input, .. }, axis) = (self, AxisSet::only(index));
+        out.expect(cx, "the result", input.dtype(), input.shape())?;
         match &self.upstream {
             _ if input.shape().elements() == 0 => {}
+            _ if cx.is_on_gpu() => Gpu::run(cx, |gpu| gpu::run(gpu, self, index, out))?,
             None => in_compute_type!(cx, input.dtype(), forward(*form, input, axis, out)),
             Some(upstream) => {
                 in_compute_type!(cx, input.dtype(), backward(*form, upstream, input, axis, out))

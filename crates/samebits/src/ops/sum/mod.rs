@@ -1,12 +1,14 @@
 //! Exact sums and means.
 
 mod cpu;
+pub(super) mod gpu;
 mod spec;
 
 use std::ops::RangeFull;
 
 use super::{expect_float, in_compute_type, produce};
 use crate::error::{bail, ensure};
+use crate::gpu::Gpu;
 use crate::tensor::{AxisSet, PerAxis};
 use crate::{Context, DType, Kind, Result, Shape, Tensor, View, ViewMut};
 
@@ -136,8 +138,8 @@ fn backward(
     shape: &[usize],
     axes: &Axes,
 ) -> Result<Tensor> {
-    Context::enter(name, |cx| {
-        expect_float("upstream", upstream)?;
+    Context::enter(name, upstream.place(), |cx| {
+        expect_float(cx, "upstream", upstream)?;
         let (dtype, shape, found) = (upstream.dtype(), Shape::new(shape)?, upstream.shape());
         let (axes, expected) = axes.resolve(&shape)?;
         ensure!(
@@ -153,11 +155,7 @@ fn backward(
         );
         let mut shares = Tensor::scratch(cx, dtype, upstream.shape().clone())?;
         if count > 0 {
-            in_compute_type!(
-                cx,
-                dtype,
-                floats(&upstream, AxisSet::default(), divisor, shares.view_mut())
-            );
+            reduce(cx, &upstream, AxisSet::default(), divisor, shares.view_mut())?;
         }
         shares.view().broadcast_to(&shape)?.to_tensor()
     })
@@ -176,25 +174,25 @@ impl Kept {
 }
 
 fn allocating(kept: Kept, input: &View, axes: &Axes) -> Result<Tensor> {
-    Context::enter(kept.name(), |cx| {
-        let (axes, dtype, shape) = check(kept, input, axes)?;
+    Context::enter(kept.name(), input.place(), |cx| {
+        let (axes, dtype, shape) = check(cx, kept, input, axes)?;
         produce(cx, dtype, shape, |out| run(cx, kept, input, axes, out))
     })
 }
 
 fn writing(kept: Kept, input: &View, axes: &Axes, out: ViewMut) -> Result<()> {
-    Context::enter(kept.name(), |cx| {
-        let (axes, dtype, shape) = check(kept, input, axes)?;
-        out.expect("the result", dtype, &shape)?;
+    Context::enter(kept.name(), input.place(), |cx| {
+        let (axes, dtype, shape) = check(cx, kept, input, axes)?;
+        out.expect(cx, "the result", dtype, &shape)?;
         run(cx, kept, input, axes, out)
     })
 }
 
 /// The axes, and the result's dtype and shape.
-fn check(kept: Kept, input: &View, axes: &Axes) -> Result<(AxisSet, DType, Shape)> {
+fn check(cx: &Context, kept: Kept, input: &View, axes: &Axes) -> Result<(AxisSet, DType, Shape)> {
     let (dtype, shape) = (input.dtype(), input.shape());
     if kept == Kept::Mean {
-        expect_float("x", input)?;
+        expect_float(cx, "x", input)?;
     }
     let dtype = match dtype.kind() {
         Kind::Bool | Kind::Signed => DType::I64,
@@ -210,7 +208,26 @@ fn run(cx: &Context, kept: Kept, input: &View, axes: AxisSet, out: ViewMut) -> R
     let out = out.reshape(&input.shape().collapsed(axes))?;
     let count = input.shape().elements().checked_div(out.shape().elements());
     let Some(count) = count else { return Ok(()) };
-    let divisor = (kept == Kept::Mean).then_some(count as u64);
+    reduce(cx, input, axes, (kept == Kept::Mean).then_some(count as u64), out)
+}
+
+fn reduce(
+    cx: &Context,
+    input: &View,
+    axes: AxisSet,
+    divisor: Option<u64>,
+    out: ViewMut,
+) -> Result<()> {
+    if cx.is_on_gpu() {
+        return Gpu::run(cx, |gpu| {
+            let (dtype, finish) =
+                (input.dtype(), divisor.map_or(gpu::Finish::Sum, gpu::Finish::Mean));
+            let out =
+                if dtype.is_arithmetic() { gpu.output(out, dtype.compute())? } else { out.into() };
+            gpu::reduce(gpu, &input.into(), axes, finish, &out)
+        });
+    }
+
     match (input.dtype().is_arithmetic(), cx.is_reference()) {
         (true, _) => in_compute_type!(cx, input.dtype(), floats(input, axes, divisor, out)),
         (false, true) => spec::integers(input, axes, out),

@@ -71,7 +71,7 @@ pub(in crate::ops::segment) fn backward<C: Compute>(
     let transposed = Plan {
         op: SegmentOp::Sum,
         data: shares,
-        ids: Indices::new("ids", data_rows.unwrap_or(&ids).into())?,
+        ids: Indices::new(cx, "ids", data_rows.unwrap_or(&ids).into())?,
         segments: plan.data.shape()[0],
         indices: Some(share_rows.as_deref().unwrap_or(&ids).into()),
         weights: plan.weights.clone(),

@@ -7,6 +7,7 @@ use samebits_math::rearrange::Blocks;
 
 use super::{Direction, Plan};
 use crate::cpu::{Variant, permute};
+use crate::gpu::Gpu;
 use crate::tensor::{Geometry, PerAxis};
 use crate::{Context, Layout, Result, Shape, Tensor, View, ViewMut};
 
@@ -106,6 +107,11 @@ fn copy(cx: &Context, direction: Direction, axes: &[Shared], x: &View, out: View
     let (from, to) = axes.iter().map(|&(_, space, depth)| direction.orient((space, depth))).unzip();
     let from = Geometry { shape: shape.clone(), strides: from, ..x.geometry };
     let to = Geometry { shape, strides: to, ..out.geometry };
-    permute(cx, &View { data: x.data, geometry: from }, ViewMut { data: out.data, geometry: to });
+    let (from, to) =
+        (View { data: x.data, geometry: from }, ViewMut { data: out.data, geometry: to });
+    if cx.is_on_gpu() {
+        return Gpu::run(cx, |gpu| gpu.copy(&(&from).into(), &to.into()));
+    }
+    permute(cx, &from, to);
     Ok(())
 }

@@ -1,0 +1,113 @@
+//! Under the `cuda` and `hip` features, compiles this crate again for each GPU.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// The oldest NVIDIA architecture. The driver compiles its PTX for any later one.
+const NVIDIA: &str = "sm_75";
+const AMD: &str = "gfx90a,gfx942,gfx1100";
+
+/// Everything is inlined, and short loops are unrolled, so that parameters and arrays stay in
+/// registers.
+const OPTIMISATIONS: &str = "-Cllvm-args=-inline-threshold=1000000 \
+    -Cllvm-args=-inlinehint-threshold=1000000 -Cllvm-args=-inline-cold-callsite-threshold=1000000 \
+    -Cllvm-args=-unroll-threshold=100000 -Cllvm-args=-unroll-full-max-count=8 \
+    -Cllvm-args=-unroll-runtime=false -Cllvm-args=-unroll-allow-partial=false \
+    -Cllvm-args=-unroll-allow-peeling=false -Cllvm-args=-unroll-max-upperbound=0";
+
+fn main() -> Result<(), String> {
+    let is_debug = variable("PROFILE") == "debug";
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(device, checked)");
+    if matches!(variable("CARGO_CFG_TARGET_ARCH").as_str(), "nvptx64" | "amdgpu") {
+        println!("cargo::rustc-cfg=device");
+        return Ok(());
+    }
+    if is_debug {
+        println!("cargo::rustc-cfg=checked");
+    }
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let write = |name, bytes| fs::write(out.join(name), bytes).map_err(|error| error.to_string());
+    if env::var_os("CARGO_FEATURE_CUDA").is_some() {
+        let ptx = compile(&out, "nvptx64-nvidia-cuda", NVIDIA, is_debug)?;
+        write("kernels.ptx", bounded(&String::from_utf8_lossy(&ptx)).into_bytes())?;
+    }
+    if env::var_os("CARGO_FEATURE_HIP").is_some() {
+        println!("cargo::rerun-if-env-changed=SAMEBITS_HIP_TARGETS");
+        let chips = env::var("SAMEBITS_HIP_TARGETS").unwrap_or(AMD.into());
+        let object = |chip| Ok((chip, compile(&out, "amdgcn-amd-amdhsa", chip, is_debug)?));
+        let objects = chips.split(',').map(str::trim).map(object);
+        write("kernels.hipfb", bundle(&objects.collect::<Result<Vec<_>, String>>()?))?;
+    }
+    Ok(())
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_default()
+}
+
+/// The PTX or the code object for one chip, which is also left in `out` as `CHIP.image`.
+fn compile(out: &Path, target: &str, chip: &str, is_debug: bool) -> Result<Vec<u8>, String> {
+    let (image, is_ptx) = (out.join(chip).with_extension("image"), target.starts_with("nvptx"));
+    // A failed check is reported by a debug build. In a release build it is a trap.
+    let panic = if is_debug { "abort" } else { "immediate-abort" };
+    let flags = format!("-Ctarget-cpu={chip} -Zunstable-options -Cpanic={panic} {OPTIMISATIONS}");
+    let mut cargo = Command::new(variable("CARGO"));
+    cargo.args(["rustc", "--quiet", "--lib", "--release", "-Zbuild-std=core", "--target", target]);
+    cargo.arg("--target-dir").arg(out.join(chip));
+    for setting in ["lto='fat'", "codegen-units=1", "opt-level=3", "debug=false"] {
+        cargo.arg(format!("--config=profile.release.{setting}"));
+    }
+    for package in ["samebits-gpu", "samebits-math"] {
+        cargo
+            .arg(format!("--config=profile.release.package.{package}.debug-assertions={is_debug}"));
+    }
+    let (kind, emitted) = if is_ptx { ("staticlib", "asm") } else { ("cdylib", "link") };
+    cargo.args(["--crate-type", kind, "--"]).arg(format!("--emit={emitted}={}", image.display()));
+    cargo.env("RUSTC_BOOTSTRAP", "1").env("RUSTFLAGS", flags);
+    for inherited in ["CARGO_ENCODED_RUSTFLAGS", "CARGO_BUILD_BUILD_DIR", "RUSTC_WORKSPACE_WRAPPER"]
+    {
+        cargo.env_remove(inherited);
+    }
+    for (name, _) in env::vars_os() {
+        if name.to_string_lossy().starts_with("CARGO_FEATURE_") {
+            cargo.env_remove(name);
+        }
+    }
+    println!("cargo::rerun-if-changed=src");
+    if !cargo.status().map_err(|error| error.to_string())?.success() {
+        return Err(format!(
+            "the kernels did not compile for {chip}; they need `rustup component add rust-src`"
+        ));
+    }
+    fs::read(&image).map_err(|error| format!("{}: {error}", image.display()))
+}
+
+/// Tells `ptxas` the largest block, which Rust has no attribute for. It then keeps each kernel
+/// within the registers that such a block can have.
+fn bounded(ptx: &str) -> String {
+    let mut pieces = ptx.split(".entry ");
+    let head = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(head, |text, entry| text + ".entry " + &entry.replacen('{', ".maxntid 512\n{", 1))
+}
+
+/// An offload bundle, as Clang writes them, from which HIP picks the object for its device.
+fn bundle(objects: &[(&str, Vec<u8>)]) -> Vec<u8> {
+    const PAGE: usize = 4096;
+    let mut header = b"__CLANG_OFFLOAD_BUNDLE__".to_vec();
+    header.extend((objects.len() as u64).to_le_bytes());
+    let mut body = Vec::new();
+    for (chip, object) in objects {
+        let name = format!("hipv4-amdgcn-amd-amdhsa--{chip}");
+        for field in [PAGE + body.len(), object.len(), name.len()] {
+            header.extend((field as u64).to_le_bytes());
+        }
+        header.extend(name.bytes());
+        body.extend(object);
+        body.resize(body.len().next_multiple_of(PAGE), 0);
+    }
+    assert!(header.len() <= PAGE, "SAMEBITS_HIP_TARGETS names too many chips");
+    header.resize(PAGE, 0);
+    [header, body].concat()
+}
