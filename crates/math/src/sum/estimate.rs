@@ -3,6 +3,12 @@
 use crate::rounding::{narrow_for, pow2, two_product, two_sum};
 use crate::{DType, Float, Lanes, WideLanes};
 
+/// Dividing an `f64` by less than this, and then rounding to `f32`, amounts to one rounding.
+///
+/// A rounding boundary has 25 bits, so its product with such a divisor is an `f64`. A sum that
+/// differs from that product then cannot divide to the boundary.
+pub const SMALL_DIVISOR: u64 = 1 << 28;
+
 /// A sum that lies within twice `error` of `high + low`.
 ///
 /// The factor of two covers the roundings in `error` itself. An `error` of zero means that
@@ -74,6 +80,12 @@ impl<W: WideLanes> Estimate<W> {
         (upper, if V::Scalar::SINGLE { certain } else { certain & upper.finite() })
     }
 
+    /// The lanes in which `high` alone is the exact sum.
+    #[inline(always)]
+    pub fn is_plain(self) -> W::Mask {
+        (self.error + self.low.magnitude()).is_zero()
+    }
+
     /// Two numbers around the quotient, close enough to decide its rounding to `f32`.
     #[inline(always)]
     fn enclose_single(self, divisor: Option<W>) -> (W, W) {
@@ -84,9 +96,7 @@ impl<W: WideLanes> Estimate<W> {
         let mut value = W::select(finite, sum, self.high);
         let mut slack = self.error * W::splat(2.0) + sum.magnitude() * W::splat(pow2(-50));
         if let Some(divisor) = divisor {
-            // A rounding boundary has 25 bits, so its product with a divisor below 2^28 is an
-            // `f64`. A sum that differs from that product then cannot divide to the boundary.
-            exact = exact & divisor.is_lt(W::splat(pow2(28)));
+            exact = exact & divisor.is_lt(W::splat(SMALL_DIVISOR as f64));
             (value, slack) = (value / divisor, slack / divisor);
         }
         let slack = W::select(exact | !finite, zero, slack);
@@ -177,5 +187,51 @@ impl<V: Lanes> Plain<V> {
         let mass = V::select(exact, V::splat(0.0), self.mass).widen();
         let error = mass * V::Wide::splat(depth as f64 * pow2(-53));
         Estimate { high: self.sum, low: V::Wide::splat(0.0), error }
+    }
+}
+
+/// A [`Plain`] sum of `f64` terms, and the plain sum of its rounding errors. It takes little more
+/// than half the additions that an [`Estimate`] does.
+#[derive(Clone, Copy)]
+pub struct Compensated<W: WideLanes> {
+    /// The sum of the terms.
+    pub plain: Plain<W>,
+    /// The sum of its rounding errors.
+    pub low: W,
+}
+
+impl<W: WideLanes> Compensated<W> {
+    /// The sum of nothing.
+    #[inline(always)]
+    pub fn zero() -> Self {
+        Self { plain: Plain::zero(), low: W::splat(0.0) }
+    }
+
+    /// Adds one term.
+    #[inline(always)]
+    pub fn plus(self, term: W) -> Self {
+        Self { plain: self.plain.plus(term), low: self.low + two_sum(self.plain.sum, term).1 }
+    }
+
+    /// The sum of the terms of both.
+    #[inline(always)]
+    pub fn merge(self, other: Self) -> Self {
+        let carried = two_sum(self.plain.sum, other.plain.sum).1;
+        Self { plain: self.plain.merge(other.plain), low: self.low + other.low + carried }
+    }
+
+    /// The estimate, given that each term has passed through at most `depth` additions.
+    ///
+    /// The rounding errors have a mass below `carried`, and like the terms they are multiples of
+    /// the last place of the least term. So they add exactly if `carried` is below that term, or is
+    /// so small that the bound underflows. Otherwise each passes through at most twice `depth`
+    /// additions, which each lose at most 2^-53 of the mass below them.
+    #[inline(always)]
+    pub fn estimate(self, depth: usize) -> Estimate<W> {
+        debug_assert!(depth <= Plain::<W>::MAX_DEPTH);
+        let share = W::splat(depth as f64 * pow2(-52));
+        let carried = self.plain.mass * share;
+        let error = W::select(carried.is_le(self.plain.least), W::splat(0.0), carried * share);
+        Estimate { high: self.plain.sum, low: self.low, error }
     }
 }

@@ -9,5 +9,5 @@ mod estimate;
 mod exact;
 
 pub use binned::{Binned, Bins, DIGITS};
-pub use estimate::{Estimate, Plain};
+pub use estimate::{Compensated, Estimate, Plain, SMALL_DIVISOR};
 pub use exact::Exact;

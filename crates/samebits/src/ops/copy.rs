@@ -21,8 +21,10 @@ pub(crate) fn copy(input: &View) -> Result<Tensor> {
 pub(super) fn copy_into(cx: &Context, input: &View, out: ViewMut) {
     let (flat, rank) = (Flat::new(input), out.shape().rank());
     let sink = Sink::new(out, &Split::logical(rank, (0..rank).collect()));
-    let step =
-        |_: &mut (), tile: &Tile| sink.write_bytes(tile, flat.read(cx, tile.columns()).values());
+    let step = |_: &mut (), tile: &Tile| match flat.is_contiguous() {
+        true => sink.write_bytes(tile, flat.read(cx, tile.columns()).values()),
+        false => sink.fill_bytes(tile, |to| flat.read_into(cx, tile.columns(), to)),
+    };
     Flat::fold(cx, &[&flat], || (), step, |(), ()| ());
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::Tile;
+use super::{Ahead, Tile};
 use crate::DType;
 use crate::tensor::{AxisSet, Geometry, PerAxis};
 
@@ -230,6 +230,15 @@ impl Block<'_> {
     #[inline]
     pub fn contiguous(&self) -> Option<usize> {
         self.even().filter(|&(_, stride)| stride == self.width()).map(|(start, _)| start)
+    }
+
+    /// The block within `memory`, as something to prefetch.
+    pub fn ahead(&self, memory: *const u8) -> Ahead {
+        let size = self.dtype.size();
+        let sideways = || Some((self.clone().transposed().contiguous()?, self.width()));
+        self.even().or_else(sideways).map_or(Ahead::NOTHING, |(start, stride)| {
+            Ahead::new(memory.wrapping_add(start * size), stride * size, size)
+        })
     }
 
     #[inline(always)]

@@ -43,6 +43,11 @@ impl<'a> Flat<'a> {
             .single(|band| band.fold_tiles(start, step, merge))
     }
 
+    /// Whether every stretch is read in place.
+    pub fn is_contiguous(&self) -> bool {
+        self.placement.rows.count == 1 && self.placement.columns.stride() == 1
+    }
+
     /// How many elements are best read at a time.
     fn stretch(&self) -> usize {
         let (size, width) = (self.placement.dtype.size(), self.placement.columns.count);
@@ -63,7 +68,14 @@ impl<'a> Flat<'a> {
             return Panel::borrowed(Lines::new(&self.memory[start * size..][..bytes], 0, bytes));
         }
         let mut scratch = Scratch::new(bytes);
-        let (mut at, mut rest) = (elements.start, &mut scratch[..]);
+        self.read_into(cx, elements, &mut scratch);
+        Panel::owned(scratch, bytes)
+    }
+
+    /// [`Self::read`], into `rest`.
+    pub fn read_into(&self, cx: &Context, elements: Range<usize>, mut rest: &mut [u8]) {
+        let (size, width) = (self.placement.dtype.size(), self.placement.columns.count);
+        let mut at = elements.start;
         while at < elements.end {
             let (row, column, left) = (at / width, at % width, elements.end - at);
             let block = match column == 0 && left >= width {
@@ -75,20 +87,19 @@ impl<'a> Flat<'a> {
             self.copy(cx, &block, to);
             at += block.elements();
         }
-        Panel::owned(scratch, bytes)
     }
 
     fn copy(&self, cx: &Context, block: &Block, to: &mut [u8]) {
         if !block.is_sideways() {
             cx.note(Variant::FlatGathered);
-            return gather(self.memory, block, to);
+            return gather(cx, self.memory, block, to);
         }
         cx.note(Variant::FlatTransposed);
         match block.dtype.size() {
             4 => self.transpose_as::<f32>(cx, block, to),
             8 => self.transpose_as::<f64>(cx, block, to),
             _ => {
-                with_size!(block.dtype, SIZE => self.transpose::<SIZE>(block, to.as_chunks_mut().0))
+                with_size!(block.dtype, SIZE => self.transpose::<SIZE>(cx, block, to.as_chunks_mut().0))
             }
         }
     }
@@ -100,10 +111,10 @@ impl<'a> Flat<'a> {
         T::transpose(cx, natural.lines(), block.width(), &mut to);
     }
 
-    fn transpose<const SIZE: usize>(&self, block: &Block, to: &mut [[u8; SIZE]]) {
+    fn transpose<const SIZE: usize>(&self, cx: &Context, block: &Block, to: &mut [[u8; SIZE]]) {
         let (height, width) = (block.height(), block.width());
         let mut natural = Scratch::<[u8; SIZE]>::new(to.len());
-        gather(self.memory, &block.clone().transposed(), natural.as_flattened_mut());
+        gather(cx, self.memory, &block.clone().transposed(), natural.as_flattened_mut());
         for (strip, columns) in natural.chunks(64 * height).enumerate() {
             for (row, line) in to.chunks_exact_mut(width).enumerate() {
                 for (element, column) in

@@ -9,7 +9,7 @@ use crate::Context;
 use crate::cpu::Variant;
 use crate::cpu::simd::MAX_LANES;
 
-/// The bytes of a tile, such that a few of them stay in the first two cache levels.
+/// The fewest bytes in a tile. Each tile costs a few hundred nanoseconds to set up.
 const TILE_BYTES: usize = 64 << 10;
 /// The bytes up to which rows that are read several times are still kept whole.
 const WHOLE_BYTES: usize = 1 << 20;
@@ -44,7 +44,10 @@ impl Grid {
         let side_by_side = down.run() >= 8
             && (1..along.stride().unsigned_abs()).contains(&down.stride().unsigned_abs());
         let across = side_by_side || (columns < NARROW && rows > 2);
-        let (tile, whole) = (TILE_BYTES / size_of::<T>(), WHOLE_BYTES / size_of::<T>());
+        // Tiles grow while each thread has several, and those in use stay in the second cache level.
+        let (least, whole) = (TILE_BYTES / size_of::<T>(), WHOLE_BYTES / size_of::<T>());
+        let growth = if passes == Passes::One { 4 } else { 2 };
+        let tile = (rows.saturating_mul(columns) / (4 * cx.threads())).clamp(least, growth * least);
         let columns_held = columns.max(1);
 
         let (tile_rows, tile_columns) = if !across {
@@ -53,12 +56,12 @@ impl Grid {
             // Rows that interleave in memory are split together, so that it is read once.
             let interleaved = down.stride().unsigned_abs() < along.stride().unsigned_abs();
             let together = if interleaved { down.run().clamp(1, 8) } else { 1 };
+            // A tile that ends where a run ends is read in place.
+            let by_runs = !interleaved && (256..=4 * least).contains(&along.run());
+            let most = if passes == Passes::One && by_runs { most.min(along.run()) } else { most };
             match columns_held * together <= most {
                 true => ((tile / columns_held).max(together), columns_held),
-                // A tile that ends where a run ends is read in place.
-                false if !interleaved && (256..=4 * tile).contains(&along.run()) => {
-                    ((tile / along.run()).max(1), along.run())
-                }
+                false if by_runs => ((tile / along.run()).max(1), along.run()),
                 false => (together, tile / together / MAX_LANES * MAX_LANES),
             }
         } else if columns < NARROW || (passes == Passes::Several && columns <= whole / 128) {
@@ -109,7 +112,7 @@ impl Grid {
         let (outer, inner) =
             if by_band { (self.cx, self.cx.alone()) } else { (self.cx.alone(), self.cx) };
         let grid = Self { cx: inner, ..*self };
-        let grain = GRAIN.div_ceil(self.tile_rows.saturating_mul(self.columns.max(8)));
+        let grain = GRAIN / self.tile_rows.saturating_mul(self.columns.max(8));
         let visit = |state: &mut S, bands: Range<usize>| {
             for first in bands.map(|band| band * self.tile_rows) {
                 step(

@@ -26,6 +26,25 @@ impl<'a, T> Lines<'a, T> {
         &self.data[index * self.stride..][..self.width]
     }
 
+    /// Checks that there are `height` lines of `width`.
+    #[inline(always)]
+    pub(super) fn assert_holds(&self, height: usize, width: usize) {
+        let last = height.saturating_sub(1).saturating_mul(self.stride);
+        assert!(height == 0 || last.saturating_add(width) <= self.data.len());
+    }
+
+    /// `count` elements of a line, from `at`.
+    ///
+    /// # Safety
+    ///
+    /// They must lie within a size that has passed [`Self::assert_holds`].
+    #[inline(always)]
+    pub(super) unsafe fn piece(&self, line: usize, at: usize, count: usize) -> &'a [T] {
+        debug_assert!(line * self.stride + at + count <= self.data.len());
+        // SAFETY: the caller keeps the elements within `data`.
+        unsafe { slice::from_raw_parts(self.data.as_ptr().add(line * self.stride + at), count) }
+    }
+
     /// The memory of all lines, and the distance from each to the next.
     #[inline(always)]
     pub fn parts(&self) -> (&'a [T], usize) {
@@ -68,6 +87,26 @@ impl<'a, T> LinesMut<'a, T> {
         assert!(index < self.height);
         // SAFETY: the line is one of those that the constructor was given.
         unsafe { slice::from_raw_parts_mut(self.start.add(index * self.stride), self.width) }
+    }
+
+    /// The same lines, which must be at least `height` of `width`. A loop keeps such a copy in
+    /// registers, but would read the original again after every store.
+    #[inline(always)]
+    pub(super) fn checked(&mut self, height: usize, width: usize) -> LinesMut<'_, T> {
+        assert!(height <= self.height && width <= self.width);
+        LinesMut { borrow: PhantomData, ..*self }
+    }
+
+    /// `count` elements of a line, from `at`.
+    ///
+    /// # Safety
+    ///
+    /// They must lie within a size that has passed [`Self::checked`].
+    #[inline(always)]
+    pub(super) unsafe fn piece(&mut self, line: usize, at: usize, count: usize) -> &mut [T] {
+        debug_assert!(line < self.height && at + count <= self.width);
+        // SAFETY: the caller keeps the elements within a line that the constructor was given.
+        unsafe { slice::from_raw_parts_mut(self.start.add(line * self.stride + at), count) }
     }
 
     /// The start of the first line, the distance between lines, their number and their width.
@@ -163,23 +202,23 @@ unsafe impl Send for Address {}
 unsafe impl Sync for Address {}
 
 impl Ahead {
-    /// One line that is mapped, since prefetching a null pointer would walk the page tables.
-    pub const NOTHING: Self = Self { address: Address(&0u8), line_bytes: 0, element_bytes: 0 };
+    pub const NOTHING: Self =
+        Self { address: Address(std::ptr::null()), line_bytes: 0, element_bytes: 0 };
 
-    pub fn new(data: &[u8], start: usize, line_bytes: usize, element_bytes: usize) -> Self {
-        Self { address: Address(data.as_ptr().wrapping_add(start)), line_bytes, element_bytes }
+    pub fn new(start: *const u8, line_bytes: usize, element_bytes: usize) -> Self {
+        Self { address: Address(start), line_bytes, element_bytes }
     }
 
     /// Prefetches what stands for `count` elements of a panel of `T`.
     #[inline(always)]
     pub fn fetch_vector<T>(self, line: usize, at: usize, count: usize) {
-        for part in 0..count.div_ceil(64 / size_of::<T>()) {
-            self.fetch(line, at + part * (64 / size_of::<T>()));
+        if self.element_bytes != 0 {
+            for part in 0..count.div_ceil(64 / size_of::<T>()) {
+                let at = at + part * (64 / size_of::<T>());
+                prefetch(
+                    self.address.0.wrapping_add(line * self.line_bytes + at * self.element_bytes),
+                );
+            }
         }
-    }
-
-    #[inline(always)]
-    pub fn fetch(self, line: usize, at: usize) {
-        prefetch(self.address.0.wrapping_add(line * self.line_bytes + at * self.element_bytes));
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{cast_slice_mut, try_cast_slice};
 
 use super::axes::{Block, Placement, Split};
-use super::moves::gather;
+use super::moves::{gather, pick_lines};
 use super::{Ahead, Lines, Panel, Staged, Tile};
 use crate::cpu::{Scratch, Variant};
 use crate::{Context, DType, View};
@@ -84,39 +84,31 @@ impl<'a> Matrix<'a> {
         columns: Range<usize>,
         to: &mut [T],
     ) {
-        const ROWS_AHEAD: usize = 16;
-        let (dtype, width) = (self.dtype(), columns.len());
-        let line_bytes = width * dtype.size();
+        converting(cx, self.dtype(), to, |raw| self.pick_bytes(cx, rows, columns, raw));
+    }
+
+    /// [`Self::pick`], with the elements as they are stored.
+    pub fn pick_bytes(&self, cx: &Context, rows: &[usize], columns: Range<usize>, to: &mut [u8]) {
+        let size = self.dtype().size();
+        let line_bytes = columns.len() * size;
         let Some((start, stride)) = self.placement.block(0..self.rows(), columns.clone()).even()
         else {
-            for (&row, to) in rows.iter().zip(to.chunks_exact_mut(width)) {
-                self.copy_rows(cx, row..row + 1, columns.clone(), to);
+            for (&row, to) in rows.iter().zip(to.chunks_exact_mut(line_bytes)) {
+                gather(cx, self.memory, &self.placement.block(row..row + 1, columns.clone()), to);
             }
             return;
         };
-        let ahead = Ahead::new(self.memory, start * dtype.size(), stride * dtype.size(), 1);
-        converting(cx, dtype, to, |raw| {
-            for (index, (&row, raw)) in
-                rows.iter().zip(raw.chunks_exact_mut(line_bytes)).enumerate()
-            {
-                if let Some(&later) = rows.get(index + ROWS_AHEAD) {
-                    (0..line_bytes.min(1024)).step_by(64).for_each(|byte| ahead.fetch(later, byte));
-                }
-                raw.copy_from_slice(
-                    &self.memory[(start + row * stride) * dtype.size()..][..line_bytes],
-                );
-            }
-        });
+        pick_lines(&self.memory[start * size..], stride * size, line_bytes, rows, to);
     }
 
-    /// Where the tile after `tile` is, if prefetching can follow it.
+    /// Where the tile after `tile` is, if prefetching can follow it and would help.
     pub fn ahead(&self, tile: &Tile) -> Ahead {
-        let Some(next) = tile.next() else { return Ahead::NOTHING };
-        let (block, size) = (self.placement.tile(&next), self.dtype().size());
-        let sideways = || Some((block.clone().transposed().contiguous()?, tile.width()));
-        block.even().or_else(sideways).map_or(Ahead::NOTHING, |(start, stride)| {
-            Ahead::new(self.memory, start * size, stride * size, size)
-        })
+        /// An input below this size is likely to be in the last cache level, from which the
+        /// hardware's prefetchers keep up, unless they wait for a pass that only converts.
+        const CACHED_BYTES: usize = 8 << 20;
+        let is_cached = self.memory.len() < CACHED_BYTES && !self.dtype().is_half();
+        let next = if is_cached { None } else { tile.next() };
+        next.map_or(Ahead::NOTHING, |next| self.placement.tile(&next).ahead(self.memory.as_ptr()))
     }
 }
 
@@ -159,7 +151,7 @@ fn fill<T: Staged>(cx: &Context, memory: &[u8], block: &Block, to: &mut [T]) {
         });
     }
     cx.note(Variant::LoadGathered);
-    converting(cx, dtype, to, |raw| gather(memory, block, raw));
+    converting(cx, dtype, to, |raw| gather(cx, memory, block, raw));
 }
 
 /// Fills `to` from the elements of `dtype` that `collect` writes.

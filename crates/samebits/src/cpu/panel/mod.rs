@@ -32,8 +32,8 @@ pub(crate) use lines::{Ahead, Lines, LinesMut, Panel};
 pub(crate) use matrix::Matrix;
 pub(crate) use per_row::PerRow;
 pub(crate) use reduction::{
-    BinnedSum, CarefulSum, FastSum, FixedSum, Reduction, Summation, TopTwo, Totals,
+    BinnedSum, CarefulSum, CompensatedSum, FastSum, FixedSum, Reduction, Summation, TopTwo, Totals,
 };
 pub(crate) use sink::Sink;
-pub(crate) use sums::{Rounding, add_exactly, merge_each, products};
+pub(crate) use sums::{Formula, Products, Rounding, add_exactly, merge_each};
 pub(crate) use sweep::{Sweep, for_vectors};

@@ -41,10 +41,13 @@ macro_rules! with_size {
 pub(super) use with_size;
 
 /// Copies the elements of `block` from `memory` into `to`, line after line.
-pub(super) fn gather(memory: &[u8], block: &Block, to: &mut [u8]) {
-    with_size!(block.dtype, SIZE => gather_sized::<SIZE>(memory.as_chunks().0, block, to.as_chunks_mut().0));
+pub(super) fn gather(cx: &Context, memory: &[u8], block: &Block, to: &mut [u8]) {
+    with_size!(block.dtype, SIZE => {
+        dispatch!(cx, _ => gather_sized::<SIZE>(memory.as_chunks().0, block, to.as_chunks_mut().0));
+    });
 }
 
+#[inline(always)]
 fn gather_sized<const SIZE: usize>(memory: &[[u8; SIZE]], block: &Block, to: &mut [[u8; SIZE]]) {
     // Hardware prefetchers do not follow short runs that lie far apart.
     const LINES_AHEAD: usize = 8;
@@ -60,6 +63,12 @@ fn gather_sized<const SIZE: usize>(memory: &[[u8; SIZE]], block: &Block, to: &mu
             match stride {
                 0 => to.fill(memory[offset]),
                 1 if length >= 8 => to.copy_from_slice(&memory[offset..offset + length]),
+                // With the stride as a constant, the compiler makes this a loop of shuffles.
+                2 if length >= 8 => {
+                    let (pairs, last) = memory[offset..offset + 2 * length - 1].as_chunks::<2>();
+                    to.iter_mut().zip(pairs).for_each(|(to, pair)| *to = pair[0]);
+                    to[length - 1] = last[0];
+                }
                 -1 => to
                     .iter_mut()
                     .zip(memory[offset + 1 - length..=offset].iter().rev())
@@ -72,4 +81,33 @@ fn gather_sized<const SIZE: usize>(memory: &[[u8; SIZE]], block: &Block, to: &mu
             }
         },
     );
+}
+
+/// Copies `length` bytes of each of `lines`, which lie `stride` bytes apart in `memory`, into `to`.
+pub(super) fn pick_lines(
+    memory: &[u8],
+    stride: usize,
+    length: usize,
+    lines: &[usize],
+    to: &mut [u8],
+) {
+    #[inline(always)]
+    fn copy(memory: &[u8], stride: usize, length: usize, lines: &[usize], to: &mut [u8]) {
+        const LINES_AHEAD: usize = 16;
+        for (index, (&line, to)) in lines.iter().zip(to.chunks_exact_mut(length)).enumerate() {
+            if let Some(&later) = lines.get(index + LINES_AHEAD) {
+                let start = memory.as_ptr().wrapping_add(later * stride);
+                (0..length.min(1024))
+                    .step_by(64)
+                    .for_each(|byte| prefetch(start.wrapping_add(byte)));
+            }
+            to.copy_from_slice(&memory[line * stride..][..length]);
+        }
+    }
+    // A constant length is a move, and any other a call.
+    match length {
+        4 => copy(memory, stride, 4, lines, to),
+        8 => copy(memory, stride, 8, lines, to),
+        _ => copy(memory, stride, length, lines, to),
+    }
 }

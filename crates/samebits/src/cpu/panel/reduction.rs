@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use samebits_math::softmax::{Denominator, Leaders, Tally};
-use samebits_math::sum::{Binned, Bins, DIGITS, Estimate, Plain};
+use samebits_math::sum::{Binned, Bins, Compensated, DIGITS, Estimate, Plain};
 use samebits_math::{Lanes, WideLanes};
 
 use super::PerRow;
@@ -176,13 +176,8 @@ impl Reduction for FastSum {
     }
     #[inline(always)]
     fn fold_lanes<V: Register>(a: Plain<V>, b: Plain<V>) -> Plain<V> {
-        let (sum, mass, least) =
-            (a.sum.interleave(b.sum), a.mass.interleave(b.mass), a.least.interleave(b.least));
-        Plain { sum: sum.0, mass: mass.0, least: least.0 }.merge(Plain {
-            sum: sum.1,
-            mass: mass.1,
-            least: least.1,
-        })
+        let (lower, upper) = interleave(a, b);
+        lower.merge(upper)
     }
     #[inline(always)]
     fn close<V: Register>(self, state: Plain<V>, _: usize, depth: usize) -> [V::Wide; 3] {
@@ -201,7 +196,56 @@ impl Summation<3> for FastSum {
     }
 }
 
-/// A sum that keeps its own rounding errors, for `f64` terms.
+#[inline(always)]
+fn interleave<V: Register>(a: Plain<V>, b: Plain<V>) -> (Plain<V>, Plain<V>) {
+    let (sum, mass, least) =
+        (a.sum.interleave(b.sum), a.mass.interleave(b.mass), a.least.interleave(b.least));
+    (
+        Plain { sum: sum.0, mass: mass.0, least: least.0 },
+        Plain { sum: sum.1, mass: mass.1, least: least.1 },
+    )
+}
+
+/// A sum of `f64` terms, beside the plain sum of its rounding errors.
+#[derive(Clone, Copy)]
+pub(crate) struct CompensatedSum;
+
+impl Reduction for CompensatedSum {
+    const NEUTRAL: f64 = 0.0;
+    const SPAN: usize = 4096;
+    type State<V: Register> = Compensated<V::Wide>;
+
+    #[inline(always)]
+    fn start<V: Register>() -> Self::State<V> {
+        Compensated::zero()
+    }
+    #[inline(always)]
+    fn push<V: Register>(state: Self::State<V>, term: V) -> Self::State<V> {
+        state.plus(term.widen())
+    }
+    #[inline(always)]
+    fn fold_lanes<V: Register>(a: Self::State<V>, b: Self::State<V>) -> Self::State<V> {
+        let (plain, low) = (interleave(a.plain, b.plain), a.low.interleave(b.low));
+        Compensated { plain: plain.0, low: low.0 }.merge(Compensated { plain: plain.1, low: low.1 })
+    }
+    #[inline(always)]
+    fn close<V: Register>(self, state: Self::State<V>, _: usize, depth: usize) -> [V::Wide; 3] {
+        state.estimate(depth).into()
+    }
+    #[inline(always)]
+    fn combine<W: WideLanes>(a: [W; 3], b: [W; 3]) -> [W; 3] {
+        CarefulSum::combine(a, b)
+    }
+}
+
+impl Summation<3> for CompensatedSum {
+    #[inline(always)]
+    fn estimate<W: WideLanes>(total: [W; 3]) -> Estimate<W> {
+        total.into()
+    }
+}
+
+/// A sum of `f64` terms that also keeps the errors of its errors, for those that cancel.
 #[derive(Clone, Copy)]
 pub(crate) struct CarefulSum;
 

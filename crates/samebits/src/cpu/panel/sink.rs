@@ -8,7 +8,7 @@ use bytemuck::cast_slice;
 
 use super::axes::{Block, Placement, Run, Split};
 use super::moves::{stream_copy, with_size};
-use super::{Band, LinesMut, Panel, Staged, Tile};
+use super::{Ahead, Band, LinesMut, Panel, Staged, Tile};
 use crate::cpu::simd::fence;
 use crate::cpu::{Scratch, Variant};
 use crate::{Context, DType, ViewMut};
@@ -48,6 +48,12 @@ impl<'a> Sink<'a> {
         self.placement.dtype
     }
 
+    /// Where `tile` is, unless it will be streamed. A store to a line that is not in the cache has
+    /// to read it first.
+    pub fn ahead(&self, tile: &Tile) -> Ahead {
+        if self.stream { Ahead::NOTHING } else { self.placement.tile(tile).ahead(self.memory) }
+    }
+
     /// Has `fill` write all of `tile`, in place if memory has that form. `fill` must not use
     /// this sink itself.
     pub fn write<T: Staged>(&self, tile: &Tile, fill: impl FnOnce(&mut LinesMut<T>)) {
@@ -79,6 +85,19 @@ impl<'a> Sink<'a> {
     /// Writes the elements of `tile` as they are, line after line.
     pub fn write_bytes(&self, tile: &Tile, bytes: &[u8]) {
         self.scatter(tile.cx(), &self.placement.tile(tile), bytes);
+    }
+
+    /// [`Self::write_bytes`] of what `fill` writes: in place, if the tile is contiguous and
+    /// stays in the cache. The bytes are aligned to the size of an element.
+    pub fn fill_bytes(&self, tile: &Tile, fill: impl FnOnce(&mut [u8])) {
+        let block = self.placement.tile(tile);
+        let is_aligned = self.memory.addr().is_multiple_of(block.dtype.size());
+        if let Some(start) = block.contiguous().filter(|_| is_aligned && !self.stream) {
+            return self.with_elements(start..start + block.elements(), fill);
+        }
+        let mut bytes = Scratch::new(block.elements() * block.dtype.size());
+        fill(&mut bytes);
+        self.scatter(tile.cx(), &block, &bytes);
     }
 
     /// The memory of `block`, if it has the form of a panel.

@@ -1,5 +1,7 @@
 //! Comparisons on the CPU.
 
+use std::cmp::Reverse;
+
 use bytemuck::try_cast_slice;
 use samebits_math::Lanes;
 use samebits_math::compare::{FloatTest, Summary, Test};
@@ -9,13 +11,38 @@ use super::{Comparison, Findings};
 use crate::cpu::panel::{Flat, Lines, Panel, Staged, Tile, for_vectors};
 use crate::cpu::simd::{Backend, Compute, MAX_LANES, Register, Vector, dispatch, prefetch};
 use crate::cpu::{Scratch, Variant};
-use crate::tensor::bits;
+use crate::tensor::{PerAxis, bits};
 use crate::{Context, DType, Kind, View};
 
 /// The elements that are summarised at a time. Pieces with the same bytes are skipped.
 const PIECE: usize = 2048;
 
 pub(super) fn compare(cx: &Context, test: Test, pair: [&View; 2]) -> Findings {
+    // Only the positions of mismatches depend on the order, so they alone need a transposition.
+    if let Some([actual, expected]) = in_memory_order(pair) {
+        let findings = row_major(cx, test, [&actual, &expected]);
+        if findings.summary.mismatches == 0 {
+            return findings;
+        }
+    }
+    row_major(cx, test, pair)
+}
+
+/// Both with their axes from slowest to fastest, if they agree on that order and are not in it.
+fn in_memory_order<'a>([actual, expected]: [&View<'a>; 2]) -> Option<[View<'a>; 2]> {
+    let strides = actual.strides();
+    if actual.contiguous_bytes().is_some() || strides != expected.strides() {
+        return None;
+    }
+    let mut axes: PerAxis<usize> = (0..strides.len()).collect();
+    axes.sort_by_key(|&axis| Reverse(strides[axis].unsigned_abs()));
+    if axes.is_sorted() || strides.contains(&0) {
+        return None;
+    }
+    Some([actual.permute(&axes).ok()?, expected.permute(&axes).ok()?])
+}
+
+fn row_major(cx: &Context, test: Test, pair: [&View; 2]) -> Findings {
     let (dtypes, [actual, expected]) = (pair.map(View::dtype), pair.map(Flat::new));
     let step = |findings: &mut Findings, tile: &Tile| {
         let (a, b) = (actual.read(cx, tile.columns()), expected.read(cx, tile.columns()));
@@ -144,8 +171,7 @@ impl Piece<'_> {
             [values[0], &values[1][..length], &bits[0][..length], &bits[1][..length]];
         let (mut test, mut by_nan, mut by_others) = (FloatTest::<V>::new(test, self.dtypes), 0, 0);
         for_vectors(
-            0,
-            length,
+            0..length,
             V::LANES,
             #[inline(always)]
             |at, count| {

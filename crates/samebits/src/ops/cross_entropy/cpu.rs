@@ -14,8 +14,8 @@ use samebits_math::sum::Exact;
 use super::Reduction;
 use super::plan::{Outputs, Plan, Target};
 use crate::cpu::panel::{
-    Ahead, Band, Grid, LinesMut, Matrix, Panel, Passes, PerRow, Rounding, Sink, Split, Sweep, Tile,
-    add_exactly,
+    Ahead, Band, Formula, Grid, LinesMut, Matrix, Panel, Passes, PerRow, Rounding, Sink, Split,
+    Sweep, Tile, add_exactly,
 };
 use crate::cpu::simd::{Backend, Compute, Unrolled, dispatch};
 use crate::cpu::{Scratch, Variant};
@@ -167,7 +167,8 @@ impl<C: Compute> Kernel<'_, C> {
             return self.needs_loss.then(|| PerRow::filled(height, zero));
         }
 
-        let measured = Measured::new(band, &self.logits, self.logits_grad.is_some());
+        let out = self.logits_grad.as_ref();
+        let measured = Measured::new(band, &self.logits, out, out.is_some());
         let dense =
             self.weight_rows.as_ref().map(|weights| band.memo(|tile| self.dense(tile, weights)));
         let [maxima, _] = measured.leaders.arrays();
@@ -180,15 +181,10 @@ impl<C: Compute> Kernel<'_, C> {
                 _ => PerRow::filled(height, self.weight_sum),
             },
             distance: match dense.as_ref().filter(|_| self.needs_loss) {
-                Some(dense) => band.sums(inner, &|tile| {
-                    distances(
-                        tile,
-                        &measured.logits(tile),
-                        &dense.get(tile),
-                        maxima,
-                        self.plan.shrink(),
-                    )
-                }),
+                Some(dense) => {
+                    let inputs = |tile: &Tile| [measured.logits(tile), dense.get(tile)];
+                    band.sums_of(inner, Distances { shrink: self.plan.shrink() }, &inputs, [maxima])
+                }
                 None => PerRow::filled(height, zero),
             },
             upstream: PerRow::filled(height, self.upstream),
@@ -327,9 +323,9 @@ impl<C: Compute> Rows<'_, C> {
         let is_needed =
             self.labels.is_none() && self.measured.rests().iter().any(|&rest| is_confident(rest));
         let [_, pivots] = self.measured.leaders.arrays();
-        let terms =
-            |tile: &Tile| other_terms(tile, &self.measured.logits(tile), &dense(tile), pivots);
-        let others = is_needed.then(|| band.sums(Rounding::inner::<C>(), &terms));
+        let inputs = |tile: &Tile| [self.measured.logits(tile), dense(tile)];
+        let others =
+            is_needed.then(|| band.sums_of(Rounding::inner::<C>(), Others, &inputs, [pivots]));
         let mut at_labels = PerRow::new(band.height());
         let parameters = dispatch!(band.cx(), simd => PerRow::<C, 5>::compute(simd, band.height(), #[inline(always)] |row| {
             let rows = self.at(simd, row);
@@ -340,7 +336,7 @@ impl<C: Compute> Rows<'_, C> {
         band.for_tiles(|tile| {
             let (logits, dense) = (self.measured.logits(tile), dense(tile));
             let terms = self.measured.terms(tile, &logits);
-            let sweep = Sweep::new(tile, [&logits, &terms, &dense], parameters.arrays()).prefetching(Ahead::NOTHING);
+            let sweep = Sweep::new(tile, [&logits, &terms, &dense], parameters.arrays()).prefetching([Ahead::NOTHING; 2]);
             sink.write(tile, |out| {
                 dispatch!(band.cx(), simd => sweep.map(simd, out, #[inline(always)] |[x, term, dense], parameters| {
                     dense_gradient(x, term, dense, parameters)
@@ -377,29 +373,26 @@ impl<C: Compute> Rows<'_, C> {
     }
 }
 
-fn distances<C: Compute>(
-    tile: &Tile,
-    logits: &Panel<C>,
-    dense: &Panel<C>,
-    maxima: &[C],
+#[derive(Clone, Copy)]
+struct Distances {
     shrink: f64,
-) -> Panel<'static, C> {
-    let sweep = Sweep::new(tile, [logits, dense], [maxima]);
-    dispatch!(tile.cx(), simd => sweep.collect(simd, #[inline(always)] |[x, dense], [max]| {
-        distance_term(x, dense, max, shrink)
-    }))
 }
 
-fn other_terms<C: Compute>(
-    tile: &Tile,
-    logits: &Panel<C>,
-    dense: &Panel<C>,
-    pivots: &[C],
-) -> Panel<'static, C> {
-    let sweep = Sweep::new(tile, [logits, dense], [pivots]);
-    dispatch!(tile.cx(), simd => sweep.collect(simd, #[inline(always)] |[x, dense], [pivot]| {
+impl Formula<2, 1> for Distances {
+    #[inline(always)]
+    fn term<V: Lanes>(self, [x, dense]: [V; 2], [max]: [V; 1]) -> V {
+        distance_term(x, dense, max, self.shrink)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Others;
+
+impl Formula<2, 1> for Others {
+    #[inline(always)]
+    fn term<V: Lanes>(self, [x, dense]: [V; 2], [pivot]: [V; 1]) -> V {
         other_term(x, dense, pivot)
-    }))
+    }
 }
 
 fn write_zeros<C: Compute>(tile: &Tile, out: &mut LinesMut<C>) {

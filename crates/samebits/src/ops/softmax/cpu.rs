@@ -5,8 +5,8 @@ use samebits_math::softmax::{self, Leaders, Row, term};
 
 use super::Form;
 use crate::cpu::panel::{
-    Ahead, Band, FixedSum, Grid, LinesMut, Matrix, Panel, Passes, PerRow, Rounding, Sink, Split,
-    Sweep, Tile, TopTwo, Totals, products,
+    Ahead, Band, FixedSum, Grid, LinesMut, Matrix, Panel, Passes, PerRow, Products, Rounding, Sink,
+    Split, Sweep, Tile, TopTwo, Totals,
 };
 use crate::cpu::simd::{Backend, Compute, Unrolled, dispatch};
 use crate::tensor::AxisSet;
@@ -27,7 +27,8 @@ pub(in crate::ops) struct Measured<'a, C> {
 }
 
 impl<'a, C: Compute> Measured<'a, C> {
-    pub fn new(band: &Band, matrix: &'a Matrix<'a>, needs_terms: bool) -> Self {
+    /// `out` is where the band's results will go, if there is one for each logit.
+    pub fn new(band: &Band, matrix: &'a Matrix<'a>, out: Option<&Sink>, needs_terms: bool) -> Self {
         let (cx, rows) = (band.cx(), band.height());
         let logits = band.memo(|tile| matrix.load::<C>(tile));
         let top_two = band.reduce(|totals, tile| {
@@ -41,17 +42,21 @@ impl<'a, C: Compute> Measured<'a, C> {
         }));
 
         let [_, pivots] = leaders.arrays();
+        let ahead = |tile: &Tile| {
+            let out = out.filter(|_| logits.whole.is_some());
+            [matrix.ahead(tile), out.map_or(Ahead::NOTHING, |out| out.ahead(tile))]
+        };
         let (denominators, whole_terms) = match (band.whole(), &logits.whole) {
             (Some(tile), Some(logits)) if needs_terms => {
                 let mut totals = Totals::new(rows);
                 let terms = Panel::build(tile.height(), tile.width(), |kept| {
-                    add_terms(&tile, logits, logits.ahead, pivots, &mut totals, Some(kept));
+                    add_terms(&tile, logits, ahead(&tile), pivots, &mut totals, Some(kept));
                 });
                 (totals, Some(terms))
             }
             _ => {
                 let add = |totals: &mut _, tile: &Tile| {
-                    add_terms(tile, &logits.get(tile), matrix.ahead(tile), pivots, totals, None);
+                    add_terms(tile, &logits.get(tile), ahead(tile), pivots, totals, None);
                 };
                 (band.reduce(add), None)
             }
@@ -118,8 +123,8 @@ impl<'a, C: Compute> Measured<'a, C> {
     ) {
         let logits = self.logits(tile);
         let terms = self.terms(tile, &logits);
-        let sweep =
-            Sweep::new(tile, [&logits, &terms], parameters.arrays()).prefetching(Ahead::NOTHING);
+        let sweep = Sweep::new(tile, [&logits, &terms], parameters.arrays())
+            .prefetching([Ahead::NOTHING; 2]);
         dispatch!(tile.cx(), simd => sweep.map(simd, out, #[inline(always)] |[x, term], parameters| {
             softmax::probability(x, term, parameters)
         }));
@@ -138,7 +143,7 @@ impl<'a, C: Compute> Measured<'a, C> {
 fn add_terms<C: Compute>(
     tile: &Tile,
     logits: &Panel<C>,
-    ahead: Ahead,
+    ahead: [Ahead; 2],
     pivots: &[C],
     totals: &mut Totals<FixedSum>,
     kept: Option<&mut LinesMut<C>>,
@@ -158,14 +163,14 @@ pub(super) fn forward<C: Compute>(
     let (logits, sink) = (Matrix::new(input, &split), Sink::new(out, &split));
     Grid::new::<C>(cx, &logits, Passes::Several).for_bands(|band| match form {
         Form::Linear => {
-            let measured = Measured::<C>::new(band, &logits, true);
+            let measured = Measured::<C>::new(band, &logits, Some(&sink), true);
             let parameters = dispatch!(cx, simd => PerRow::compute(simd, band.height(), #[inline(always)] |row| {
                 measured.rows(simd, row).scaled(Lanes::splat(1.0))
             }));
             band.for_tiles(|tile| sink.write(tile, |out| measured.write_probabilities(tile, &parameters, out)));
         }
         Form::Log => {
-            let measured = Measured::<C>::new(band, &logits, false);
+            let measured = Measured::<C>::new(band, &logits, Some(&sink), false);
             let logs = measured.logs(cx);
             band.for_tiles(|tile| {
                 let logits = measured.logits(tile);
@@ -192,15 +197,20 @@ pub(super) fn backward<C: Compute>(
     let (upstream, output) = (Matrix::new(upstream, &split), Matrix::new(output, &split));
     let sink = Sink::new(out, &split);
     Grid::new::<C>(cx, &output, Passes::Several).for_bands(|band| {
+        let ahead = |tile: &Tile| [upstream.ahead(tile), output.ahead(tile)];
         let upstream = band.memo(|tile| upstream.load::<C>(tile));
         let output = band.memo(|tile| output.load::<C>(tile));
-        let totals = band.sums(Rounding::inner::<C>(), &|tile| match form {
-            Form::Linear => products(tile, &upstream.get(tile), &output.get(tile)),
-            Form::Log => upstream.get(tile),
-        });
+        let inner = Rounding::inner::<C>();
+        let totals = match form {
+            Form::Linear => {
+                band.sums_of(inner, Products, &|tile| [upstream.get(tile), output.get(tile)], [])
+            }
+            Form::Log => band.sums(inner, &|tile| upstream.get(tile)),
+        };
         band.for_tiles(|tile| {
             let (upstream, output) = (upstream.get(tile), output.get(tile));
-            let sweep = Sweep::new(tile, [&upstream, &output], totals.arrays());
+            let sweep =
+                Sweep::new(tile, [&upstream, &output], totals.arrays()).prefetching(ahead(tile));
             sink.write(tile, |out| match form {
                 Form::Linear => {
                     dispatch!(cx, simd => sweep.map(simd, out, #[inline(always)] |[g, y], [dot]| {

@@ -9,18 +9,20 @@ use samebits_math::Lanes;
 use samebits_math::segment::{is_tied, product_gradient, quotient, root};
 
 use super::batches::staged_terms;
-use super::groups::Groups;
+use super::groups::{self, Groups};
 use super::running::{Extreme, Running};
 use super::terms::Source;
 use super::{by_rows, floats, sink};
-use crate::cpu::panel::{Grid, Matrix, Rounding, Sweep, Tile, products};
+use crate::cpu::panel::{Grid, Matrix, Products, Rounding, Sweep, Tile};
 use crate::cpu::simd::{Compute, dispatch};
 use crate::cpu::{Buffer, Variant};
 use crate::ops::copy::Dense;
 use crate::ops::indices::Indices;
 use crate::ops::segment::plan::Plan;
 
-use crate::{Context, OutOfRange, Result, SegmentGradients, SegmentOp, Value, View, ViewMut};
+use crate::{
+    Context, OutOfRange, Result, SegmentGradients, SegmentOp, Tensor, Value, View, ViewMut,
+};
 
 pub(in crate::ops::segment) fn backward<C: Compute>(
     cx: &Context,
@@ -84,6 +86,9 @@ pub(in crate::ops::segment) fn backward<C: Compute>(
             cx.note(Variant::SegmentGradientSummed);
             floats::<C>(cx, &transposed, out)?;
         }
+        Some(out) if plan.weights.is_none() && 2 * transposed.data.shape()[0] <= terms => {
+            repeat::<C>(cx, &transposed.data, share_rows.as_deref().unwrap_or(&ids), out)?;
+        }
         Some(out) => gather(cx, &Source::<C>::floats(cx, &transposed)?, out),
         None => {}
     }
@@ -100,12 +105,17 @@ fn per_term(cx: &Context, terms: usize, value: impl Fn(usize) -> i64) -> Result<
     Ok(values)
 }
 
+/// Tiles of whole terms, or of long parts of them.
+fn grid<C>(cx: &Context, terms: usize, width: usize) -> Grid {
+    let columns = width.min(4096);
+    Grid::fixed(cx, [terms, width], [staged_terms::<C>(columns), columns], false)
+}
+
 /// Writes each term as its own sum.
 fn gather<C: Compute>(cx: &Context, source: &Source<C>, out: ViewMut) {
     cx.note(Variant::SegmentGradientGathered);
     let (terms, rows, sink) = (source.terms(), out.shape()[0], sink(out));
-    let columns = terms.width().min(4096);
-    Grid::fixed(cx, [rows, terms.width()], [staged_terms::<C>(columns), columns], false).for_bands(|band| {
+    grid::<C>(cx, rows, terms.width()).for_bands(|band| {
         band.for_tiles(|tile| {
             let shares = terms.load(cx, tile.rows(), tile.columns());
             let sweep = Sweep::new(tile, [&shares], []);
@@ -116,6 +126,23 @@ fn gather<C: Compute>(cx: &Context, source: &Source<C>, out: ViewMut) {
     });
 }
 
+/// [`gather`], for terms that are `rows` of a few shares. Each share is converted only once.
+fn repeat<C: Compute>(cx: &Context, shares: &View, rows: &[i64], out: ViewMut) -> Result<()> {
+    cx.note(Variant::SegmentGradientRepeated);
+    let mut table = Tensor::scratch(cx, out.dtype(), shares.shape().clone())?;
+    gather(cx, &Source::<C>::rows_of(shares), table.view_mut());
+    let table = Matrix::new(&table.view(), &by_rows(table.shape().rank()));
+    let (rows, sink): (&[usize], _) = (bytemuck::cast_slice(rows), sink(out));
+    grid::<C>(cx, rows.len(), table.columns()).for_bands(|band| {
+        band.for_tiles(|tile| {
+            sink.fill_bytes(tile, |to| {
+                table.pick_bytes(cx, &rows[tile.rows()], tile.columns(), to)
+            });
+        });
+    });
+    Ok(())
+}
+
 /// Writes the dot product of each term of one source with that of the other.
 fn dot_products<C: Compute>(
     cx: &Context,
@@ -123,26 +150,17 @@ fn dot_products<C: Compute>(
     is_kept: &(dyn Fn(usize) -> bool + Sync),
     out: ViewMut,
 ) {
-    let [shares, data] = factors.each_ref().map(Source::terms);
+    let factors = factors.each_ref().map(Source::terms);
     let (rounding, rows, sink) =
         (Rounding { dtype: out.dtype(), ..Rounding::inner::<C>() }, out.shape()[0], sink(out));
-    let columns = data.width().min(4096);
-    Grid::fixed(cx, [rows, data.width()], [staged_terms::<C>(columns), columns], false).for_bands(
-        |band| {
-            let load = |tile: &Tile| {
-                products(
-                    tile,
-                    &shares.load(cx, tile.rows(), tile.columns()),
-                    &data.load(cx, tile.rows(), tile.columns()),
-                )
-            };
-            let mut sums = band.sums(rounding, &load);
-            for (_, sum) in band.rows().zip(sums.values_mut()).filter(|&(term, _)| !is_kept(term)) {
-                *sum = C::splat(0.0);
-            }
-            sink.write_column(band, sums.values());
-        },
-    );
+    grid::<C>(cx, rows, factors[1].width()).for_bands(|band| {
+        let load = |tile: &Tile| factors.map(|terms| terms.load(cx, tile.rows(), tile.columns()));
+        let mut sums = band.sums_of(rounding, Products, &load, []);
+        for (_, sum) in band.rows().zip(sums.values_mut()).filter(|&(term, _)| !is_kept(term)) {
+            *sum = C::splat(0.0);
+        }
+        sink.write_column(band, sums.values());
+    });
 }
 
 /// One share per segment, and at least one: the upstream gradient over the count or its root.
@@ -151,16 +169,14 @@ fn divided<C: Compute>(cx: &Context, plan: &Plan, upstream: &Matrix) -> Result<B
     if width == 0 {
         return Buffer::new(cx, 0);
     }
-    let mut counts = Buffer::filled(cx, segments + 1, 0u64)?;
-    plan.ids.for_chunks(cx, 0..plan.ids.len(), |_, ids| {
-        ids.iter().for_each(|&id| counts[(id as usize).min(segments)] += 1)
-    });
+    let mut counts = Buffer::filled(cx, segments + 1, 0)?;
+    plan.ids.for_chunks(cx, 0..plan.ids.len(), |_, ids| groups::count(ids, &mut counts));
     let mut shares = Buffer::<C>::new(cx, segments.max(1) * width)?;
     let rows = staged_terms::<C>(width);
     cx.for_parts(shares[..segments * width].chunks_mut(rows * width).enumerate(), |(part, shares)| {
         upstream.copy_rows(cx, part * rows..part * rows + shares.len() / width, 0..width, shares);
         dispatch!(cx, _ => for (line, &count) in shares.chunks_exact_mut(width).zip(&counts[part * rows..]) {
-            let divisor = if plan.op == SegmentOp::Mean { count as f64 } else { root(count) };
+            let divisor = if plan.op == SegmentOp::Mean { count as f64 } else { root(count as u64) };
             for share in line {
                 *share = quotient(*share, divisor, C::DTYPE);
             }

@@ -100,11 +100,12 @@ pub(super) fn reduce<T: Staged>(
         let giants = Mutex::new(Vec::new());
         grid.for_cuts(&groups.cuts(cx, terms.width()), |band| {
             band.for_tiles(|tile| walk.tile(tile, giant));
-            let found =
-                band.rows().filter(|&segment| groups.members(segment..segment + 1).len() > giant);
-            found.for_each(|segment| {
-                giants.lock().unwrap_or_else(PoisonError::into_inner).push(segment)
-            });
+            if groups.members(band.rows()).len() > giant {
+                let starts = &groups.starts[..];
+                let found =
+                    band.rows().filter(|&segment| starts[segment + 1] - starts[segment] > giant);
+                giants.lock().unwrap_or_else(PoisonError::into_inner).extend(found);
+            }
         });
         for segment in giants.into_inner().unwrap_or_else(PoisonError::into_inner) {
             cx.note(Variant::SegmentGiant);

@@ -1,7 +1,7 @@
 //! Grouping terms by id, with a counting sort.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::cpu::simd::dispatch;
 use crate::cpu::{Buffer, Variant, shared};
@@ -70,10 +70,7 @@ impl Groups {
 
         cx.for_parts(tables.chunks_mut(stride).enumerate(), |(index, counts)| {
             counts.fill(0);
-            ids.for_chunks(cx, part(index), |_, ids| {
-                // The last count is of the ids that are out of range.
-                ids.iter().for_each(|&id| counts[(id as usize).min(segments)] += 1);
-            });
+            ids.for_chunks(cx, part(index), |_, ids| count(ids, counts));
         });
         if tables.chunks(stride).any(|counts| counts[segments] > 0) {
             plan.allow_skipping(cx)?;
@@ -91,13 +88,7 @@ impl Groups {
         let mut order = Buffer::new(cx, terms)?;
         let slots = shared(&mut order);
         cx.for_parts(tables.chunks_mut(stride).enumerate(), |(index, cursors)| {
-            ids.for_chunks(cx, part(index), |first, ids| {
-                for (term, &id) in (first..).zip(ids) {
-                    let cursor = &mut cursors[(id as usize).min(segments)];
-                    slots[*cursor].store(term, Ordering::Relaxed);
-                    *cursor += 1;
-                }
-            });
+            ids.for_chunks(cx, part(index), |first, ids| place(first, ids, cursors, slots));
         });
         Ok(order)
     }
@@ -141,5 +132,25 @@ impl Groups {
         let mut cuts: Vec<_> = (0..=runs).map(cut).collect();
         cuts.dedup();
         cuts
+    }
+}
+
+/// Counts each id. The last count is of those that are out of range.
+#[inline(never)]
+pub(super) fn count(ids: &[i64], counts: &mut [usize]) {
+    let last = counts.len() - 1;
+    ids.iter().for_each(|&id| counts[(id as usize).min(last)] += 1);
+}
+
+/// Puts the terms from `first` on, which have `ids`, at the cursors of their segments.
+///
+/// This and [`count`] stay functions of their own so that their loops have the registers.
+#[inline(never)]
+fn place(first: usize, ids: &[i64], cursors: &mut [usize], slots: &[AtomicUsize]) {
+    let last = cursors.len() - 1;
+    for (term, &id) in (first..).zip(ids) {
+        let cursor = &mut cursors[(id as usize).min(last)];
+        let member = std::mem::replace(cursor, *cursor + 1);
+        slots[member].store(term, Ordering::Relaxed);
     }
 }

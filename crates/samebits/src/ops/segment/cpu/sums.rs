@@ -184,8 +184,7 @@ impl<C: Compute> Line<'_, C> {
     #[inline(always)]
     fn trivial<V: Register<Scalar = C>>(&mut self) -> bool {
         for_vectors(
-            0,
-            self.out.len(),
+            0..self.out.len(),
             V::LANES,
             #[inline(always)]
             |at, count| {
@@ -221,12 +220,11 @@ impl<C: Compute> Line<'_, C> {
     ) -> bool {
         let mut certain = true;
         for_vectors(
-            0,
-            self.out.len() - first,
+            first..self.out.len(),
             V::LANES,
             #[inline(always)]
             |at, count| {
-                certain &= self.sum_columns::<V, R, N>(reduction, first + at, count);
+                certain &= self.sum_columns::<V, R, N>(reduction, at, count);
             },
         );
         certain
@@ -243,9 +241,9 @@ impl<C: Compute> Line<'_, C> {
         for member in self.members.clone() {
             state = R::push(state, V::read(self.batch.term(member, at, count), 0, count));
         }
-        let (result, certain) =
-            self.finish.settle::<V>(R::estimate(reduction.close::<V>(state, terms, terms)), terms);
-        result.write(self.out, at, count, self.stream);
-        V::set_lanes(certain).trailing_ones() as usize >= count
+        let sum = R::estimate(reduction.close::<V>(state, terms, terms));
+        let (sum, certain) = self.finish.rounding(terms).try_lanes::<V>(sum, count);
+        self.finish.scaled(sum, terms).write(self.out, at, count, self.stream);
+        certain.trailing_ones() as usize >= count
     }
 }

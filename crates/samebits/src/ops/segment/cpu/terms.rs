@@ -8,7 +8,7 @@ use crate::cpu::simd::{Compute, dispatch};
 use crate::cpu::{Buffer, Scratch};
 use crate::ops::copy::Dense;
 use crate::ops::segment::plan::Plan;
-use crate::{Context, Result};
+use crate::{Context, Result, View};
 
 /// Multiplies each line of a panel by its weight.
 type Scale<T> = fn(&Context, &mut [T], &[T]);
@@ -38,11 +38,17 @@ impl<'a, C: Compute> Source<'a, C> {
 
 impl<'a, T: Staged> Source<'a, T> {
     pub fn unweighted(cx: &Context, plan: &Plan<'a>) -> Result<Self> {
-        Ok(Self {
-            data: Matrix::new(&plan.data, &by_rows(plan.data.shape().rank())),
-            indices: plan.indices.as_ref().map(|indices| Dense::new(cx, indices)).transpose()?,
+        let indices = plan.indices.as_ref().map(|indices| Dense::new(cx, indices)).transpose()?;
+        Ok(Self { indices, ..Self::rows_of(&plan.data) })
+    }
+
+    /// Each row of `data` as a term.
+    pub fn rows_of(data: &View<'a>) -> Self {
+        Self {
+            data: Matrix::new(data, &by_rows(data.shape().rank())),
+            indices: None,
             weights: None,
-        })
+        }
     }
 
     /// The terms in the order of the ids.
