@@ -17,12 +17,11 @@ _saving_hooks = getattr(torch._C._autograd, "_top_saved_tensors_default_hooks", 
 def run(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
     if _dispatch_modes() and torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY):
         raise NotImplementedError(f"{call.name}: make_fx cannot record an op of samebits")
-    if call.op is CROSS_ENTROPY and torch.is_autocast_enabled("cpu") and arrays[0].itemsize == 2:
+    if call.op is CROSS_ENTROPY and arrays[0].itemsize == 2 and torch.is_autocast_enabled("cpu"):
         arrays = (arrays[0].float() if arrays[0].is_floating_point() else arrays[0], *arrays[1:])
-    if torch.is_grad_enabled():
-        for array in arrays:
-            if getattr(array, "requires_grad", False):
-                return _apply(call, frozen(call, options), *arrays)
+    for array in arrays:
+        if array is not None and getattr(array, "requires_grad", False) and torch.is_grad_enabled():
+            return _apply(call, frozen(call, options), *arrays)
     # Dual tensors do not require a gradient. Autograd refuses them; we would drop the tangent.
     if forward_ad._current_level >= 0:
         return _apply(call, options, *arrays)
@@ -37,62 +36,72 @@ class _Differentiable(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, call: Call, options: Options, *arrays: Any) -> Any:
-        op, needs = call.op, ctx.needs_input_grad[2:]
-        ctx.call, ctx.options, ctx.ready = call, options, None
-        ctx.gradients = [call.gradient(index) if need else None for index, need in enumerate(needs)]
+        # Each line here and in `backward` costs a small op a percent or two, and a comprehension
+        # or an attribute of `ctx` several.
+        op, needs = call.op, ctx.needs_input_grad
+        gradients = {}
+        for index in range(len(arrays)):
+            if needs[2 + index]:
+                gradients[index] = call.gradient(index)
         ctx.set_materialize_grads(False)
-        if op.fused and not call.is_fused and needs[0] and _is_worth_fusing(options):
-            result, ctx.ready = op.fused(*arrays, options)
+        ready = []
+        if op.fused and needs[2] and not call.is_fused and _is_worth_fusing(options):
+            result, *ready = op.fused(*arrays, options)
         else:
             result = call.run(*arrays, options)
 
-        choices = {"arrays": arrays, "result": (result,), "shape": (arrays[0].shape,)}
-        saved = choices[op.saves]
-        ctx.save_for_backward(*(item if isinstance(item, torch.Tensor) else None for item in saved))
-        ctx.others = [_kept(item) for item in saved]
+        if op.saves == "shape":
+            others = {0: arrays[0].shape}
+        else:
+            others = _save(ctx, arrays if op.saves == "arrays" else (result,))
+        ctx.state = call, options, gradients, others, ready
         return result
 
     @staticmethod
     def backward(ctx: Any, upstream: torch.Tensor | None, *for_gradient: Any) -> Any:
-        if any(other is not None for other in for_gradient):
-            raise ctx.call.second_derivative()
-        tensors = ctx.saved_tensors
-        ready, ctx.ready = ctx.ready, None
+        call, options, gradients, others, made = ctx.state
+        if for_gradient and for_gradient[0] is not None:
+            raise call.second_derivative()
+        saved = list(ctx.saved_tensors) or [None]
+        ready = made.pop() if made else None
+        results: list[Any] = [None] * (2 + len(call.op.arrays))
         if upstream is None:
-            return (None,) * (2 + len(ctx.gradients))
-        if upstream.layout != torch.strided:
+            return tuple(results)
+        if upstream.layout is not torch.strided:
             upstream = upstream.to_dense()
         elif upstream._is_zerotensor():
             upstream = upstream.clone()
-        if ctx.call.op.fused and upstream.ndim == 0:
-            _Differentiable.expects_one = is_one = upstream.item() == 1
+        if call.op.fused and upstream.ndim == 0:
+            is_one = upstream.item() == 1
             ready = ready if is_one else None
+            # Setting an attribute of a class makes Python forget what it knew of that class.
+            if _Differentiable.expects_one != is_one:
+                _Differentiable.expects_one = is_one
 
-        saved = [
-            other if own is None else own for own, other in zip(tensors, ctx.others, strict=True)
-        ]
-        results: list[Any] = [None, None]
-        for index, gradient in enumerate(ctx.gradients):
-            if gradient is None:
-                results.append(None)
-            elif torch.is_grad_enabled():
-                results.append(_apply_last(ctx.call, gradient, ctx.options, upstream, *saved))
+        for index in others:
+            saved[index] = others[index]
+        for index, gradient in gradients.items():
+            if torch.is_grad_enabled():
+                results[2 + index] = _apply_last(call, gradient, options, upstream, *saved)
             elif index == 0 and ready is not None:
-                results.append(ready)
+                results[2] = ready
             else:
-                results.append(gradient(upstream, *saved, ctx.options))
+                results[2 + index] = gradient(upstream, *saved, options)
         return tuple(results)
 
 
-def _kept(item: Any) -> Any:
-    """What autograd does not keep. It notices if a tensor is written; other arrays are copied."""
-    if item is None or isinstance(item, torch.Tensor):
-        return None
-    return item if isinstance(item, torch.Size) else copy.deepcopy(item)
+def _save(ctx: Any, arrays: tuple[Any, ...]) -> dict[int, Any]:
+    """Has autograd keep the tensors, and notice if one is written. Returns copies of the rest."""
+    tensors, others = list(arrays), {}
+    for index, array in enumerate(arrays):
+        if array is not None and not isinstance(array, torch.Tensor):
+            tensors[index], others[index] = None, copy.deepcopy(array)
+    ctx.save_for_backward(*tensors)
+    return others
 
 
 def _is_worth_fusing(options: Options) -> bool:
-    *_, reduction = options
+    reduction = options[-1]
     # Checkpointing and offloading hook what is saved, and would miss a gradient made early.
     is_scalar = str(reduction).lower() != "none"
     return _Differentiable.expects_one and is_scalar and not _saving_hooks(False)

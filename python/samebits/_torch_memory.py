@@ -1,16 +1,18 @@
-"""Reusing the memory of large PyTorch results.
+"""Allocating PyTorch results, and reusing the memory of large ones.
 
 The C library returns a large block to the system when it is freed, and faulting in a fresh one can
 take longer than the op. So the storages of large results are remembered, and one that nothing else
 refers to any more is used again. They stay PyTorch's own, and can be resized or shared as usual.
 """
 
+import ctypes
 import math
 import sys
 from typing import Any
 
 import torch
 
+_CPU = torch.device("cpu")
 #: The most bytes that are remembered.
 _LIMIT = 1 << 30
 _use_count = getattr(torch._C, "_storage_Use_Count", None)
@@ -18,17 +20,36 @@ _use_count = getattr(torch._C, "_storage_Use_Count", None)
 _remembered: dict[int, torch.UntypedStorage] = {}
 
 
-def empty(shape: tuple[int, ...], *, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
-    """As `torch.empty`."""
+def c_functions() -> list[int] | None:
+    """The addresses of the functions with which the extension makes a small tensor itself."""
+    library = ctypes.CDLL(torch._C.__file__)
+    names = (
+        "torch_dtype_from_pyobject",
+        "aoti_torch_empty_strided",
+        "aoti_torch_get_data_ptr",
+        "torch_tensor_to_pyobject",
+        "aoti_torch_delete_tensor_object",
+    )
+    if not all(hasattr(library, name) for name in names):
+        return None
+    return [ctypes.cast(library[name], ctypes.c_void_p).value or 0 for name in names]
+
+
+def fresh(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+    return torch.empty(shape, dtype=dtype, device=_CPU)
+
+
+def empty(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+    """As `fresh`, but in the storage of a dropped result if one fits."""
     size = math.prod(shape) * dtype.itemsize
     if _use_count is None or size > _LIMIT:
-        return torch.empty(shape, dtype=dtype, device=device)
+        return fresh(shape, dtype)
     spare = _take_spare(size)
-    tensor = torch.empty(shape if spare is None else 0, dtype=dtype, device=device)
+    tensor = fresh(shape if spare is None else (0,), dtype)
     if spare is not None:
         tensor.set_(spare).resize_(shape)
     storage = tensor.untyped_storage()
-    if storage.device == device:
+    if storage.device == _CPU:
         _remembered[id(storage)] = storage
     for key in list(_remembered):
         if sum(kept.nbytes() for kept in list(_remembered.values())) > _LIMIT:

@@ -1,6 +1,10 @@
 //! Arrays of any framework that speaks DLPack.
 
+use std::fmt::Display;
+
+use dlpark::TensorRef;
 use dlpark::ffi::{DLDataType, DLDataTypeCode as Code, DLDeviceType};
+use dlpark::python::consumer::exchange::ExchangeApi;
 use dlpark::python::{ImportedDlpack, from_dlpack};
 use pyo3::prelude::*;
 use samebits::DType;
@@ -39,8 +43,6 @@ pub fn check_numeric(argument: Argument, object: &Bound<PyAny>) -> PyResult<()> 
 /// Where an array's elements are, and what keeps them there.
 pub fn import(argument: Argument, object: &Bound<PyAny>) -> PyResult<(ImportedDlpack, Strided)> {
     let py = object.py();
-    let attribute =
-        |name| object.getattr(name).map_or_else(|_| "unknown".into(), |value| value.to_string());
     let imported = from_dlpack(object.as_borrowed(), None, None).map_err(|cause| {
         let reason = cause.value(py).to_string();
         let error = argument.bad_value(format_args!(
@@ -50,8 +52,27 @@ pub fn import(argument: Argument, object: &Bound<PyAny>) -> PyResult<(ImportedDl
         error.set_cause(py, Some(cause));
         error
     })?;
-    let invalid = |cause| argument.bad_value(format_args!("is not a valid DLPack tensor: {cause}"));
-    let tensor = imported.validate().map_err(invalid)?;
+    let tensor = imported.validate().map_err(|cause| invalid(argument, cause))?;
+    let strided = strided(argument, object, &tensor)?;
+    Ok((imported, strided))
+}
+
+/// Where the elements are of an array that keeps them there itself, if [`import`] would take it.
+pub fn peek(argument: Argument, object: &Bound<PyAny>, exchange: &ExchangeApi) -> Option<Strided> {
+    let found = exchange.with_tensor_view_no_sync(object.as_borrowed(), |tensor, _| {
+        // SAFETY: the framework keeps the description valid during this call.
+        strided(argument, object, &unsafe { TensorRef::from_raw(tensor) }.ok()?).ok()
+    });
+    found.ok()?
+}
+
+fn invalid(argument: Argument, cause: impl Display) -> PyErr {
+    argument.bad_value(format_args!("is not a valid DLPack tensor: {cause}"))
+}
+
+fn strided(argument: Argument, object: &Bound<PyAny>, tensor: &TensorRef) -> PyResult<Strided> {
+    let attribute =
+        |name| object.getattr(name).map_or_else(|_| "unknown".into(), |value| value.to_string());
     let on_host = [DLDeviceType::CPU, DLDeviceType::CUDAHOST, DLDeviceType::ROCMHOST];
     if !on_host.contains(&tensor.device().device_type) {
         return Err(argument.bad_value(format_args!("is on {}; expected cpu", attribute("device"))));
@@ -59,7 +80,7 @@ pub fn import(argument: Argument, object: &Bound<PyAny>) -> PyResult<(ImportedDl
     if tensor.data_ptr().is_null() && tensor.num_elements() > 0 {
         return Err(argument.bad_value("has no memory; expected a tensor that holds its elements"));
     }
-    let strided = Strided {
+    Ok(Strided {
         origin: tensor
             .data_ptr()
             .cast::<u8>()
@@ -69,10 +90,9 @@ pub fn import(argument: Argument, object: &Bound<PyAny>) -> PyResult<(ImportedDl
         shape: tensor.shape().iter().map(|&size| size as usize).collect(),
         strides: tensor
             .strides_or_compact()
-            .map_err(invalid)?
+            .map_err(|cause| invalid(argument, cause))?
             .iter()
             .map(|&stride| stride as isize)
             .collect(),
-    };
-    Ok((imported, strided))
+    })
 }

@@ -61,7 +61,7 @@ pub enum Expect {
 /// What keeps an argument's memory allocated.
 #[expect(dead_code, reason = "the fields are held for their destructors")]
 enum Owner<'py> {
-    Array(Bound<'py, PyUntypedArray>),
+    Array(Bound<'py, PyAny>),
     Capsule(ImportedDlpack),
 }
 
@@ -82,7 +82,10 @@ impl<'py> Input<'py> {
         if let Ok(array) = object.cast_exact::<PyUntypedArray>()
             && let Some(strided) = ndarray::strided(argument, array)?
         {
-            return Self::held(&strided, Owner::Array(array.clone()), false);
+            return Self::held(&strided, Owner::Array(object.clone()), false);
+        }
+        if let Some(strided) = torch::ordinary(argument, object) {
+            return Self::held(&strided, Owner::Array(object.clone()), true);
         }
         let resolved = torch::resolved(object)?;
         if resolved.is_some()

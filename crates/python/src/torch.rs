@@ -1,15 +1,35 @@
 //! What is particular to PyTorch. It is never imported from here: a tensor shows that it is loaded.
 
+mod shim;
+
 use std::any::Any;
 use std::slice;
 
+use dlpark::python::consumer::exchange::ExchangeApi;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyTuple};
-use samebits::{Allocator, DType, Error, ErrorKind, Memory, Recycler, Shape, Tensor};
+use pyo3::types::{PyDict, PyTuple, PyType};
+use samebits::{Allocator, DType, Error, ErrorKind, Kind, Memory, Recycler, Shape, Tensor};
 
-use crate::ndarray;
+use self::shim::Shim;
+use crate::input::{Argument, Strided};
+use crate::{dlpack, ndarray};
+
+/// `torch.Tensor` and `torch.nn.Parameter`, once a tensor has been seen. Other subclasses may not
+/// hold their own elements.
+static PLAIN: PyOnceLock<[Py<PyType>; 2]> = PyOnceLock::new();
+
+/// Where the elements are, if the object is an ordinary tensor. This is a short cut past
+/// [`resolved`] and [`dlpack::import`], which take the other tensors and explain any refusal.
+pub fn ordinary(argument: Argument, object: &Bound<PyAny>) -> Option<Strided> {
+    let (py, class) = (object.py(), object.get_type_ptr().cast());
+    PLAIN.get(py)?.iter().find(|plain| plain.as_ptr() == class)?;
+    let exchange = ExchangeApi::from_object(object.as_borrowed()).ok()??;
+    let strided = dlpack::peek(argument, object, &exchange)?;
+    let is_negated = object.call_method0(intern!(py, "is_neg")).ok()?.is_truthy().ok()?;
+    (!is_negated && strided.dtype.kind() != Kind::Complex).then_some(strided)
+}
 
 /// The object, if it is a PyTorch tensor, in a form that DLPack describes truly.
 pub fn resolved<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
@@ -22,6 +42,11 @@ pub fn resolved<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, P
         Some(class) if object.is_instance(&class)? => {}
         _ => return Ok(None),
     }
+    PLAIN.get_or_try_init(py, || {
+        let class =
+            |module, name| PyResult::Ok(py.import(module)?.getattr(name)?.cast_into()?.unbind());
+        PyResult::Ok([class("torch", "Tensor")?, class("torch.nn", "Parameter")?])
+    })?;
     // DLPack cannot say that a tensor is lazily negated or conjugated. A parameter is detached for
     // older versions, which refuse to export one.
     let mut tensor = object.clone();
@@ -38,7 +63,7 @@ pub fn resolved<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, P
     Ok(Some(tensor))
 }
 
-/// Makes outputs with `torch.empty`. Unlike tensors made from DLPack, those can be resized, and
+/// Has PyTorch allocate outputs. Unlike tensors made from DLPack, those can be resized, and
 /// PyTorch's profiler sees them.
 pub struct Outputs;
 
@@ -75,23 +100,21 @@ fn empty(py: Python, dtype: DType, shape: &Shape) -> PyResult<Output> {
     const REUSED_FROM: usize = 32 << 20;
     static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     static REUSING: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    static OPTIONS: [PyOnceLock<Py<PyDict>>; DType::ALL.len() + 1] =
-        [const { PyOnceLock::new() }; _];
-    let options = OPTIONS[dtype as usize].get_or_try_init(py, || {
-        let (torch, options) = (py.import("torch")?, PyDict::new(py));
-        options.set_item("dtype", torch.getattr(ndarray::name(dtype))?)?;
-        options.set_item("device", torch.call_method1("device", ("cpu",))?)?;
-        PyResult::Ok(options.unbind())
-    })?;
-    let sizes = PyTuple::new(py, shape.iter())?;
-    let empty = match shape.elements().saturating_mul(dtype.size()) < REUSED_FROM {
-        true => EMPTY.import(py, "torch", "empty")?,
+    static DTYPES: [PyOnceLock<Py<PyAny>>; DType::ALL.len() + 1] = [const { PyOnceLock::new() }; _];
+    let bytes = shape.elements().saturating_mul(dtype.size());
+    let dtype = DTYPES[dtype as usize].import(py, "torch", ndarray::name(dtype))?;
+    let shim = Shim::get(py)?.filter(|_| (1..REUSED_FROM).contains(&bytes));
+    if let Some((tensor, address)) = shim.and_then(|shim| shim.empty(dtype, shape)) {
+        return Ok(Output { tensor: tensor.unbind(), address, bytes });
+    }
+    let empty = match bytes < REUSED_FROM {
+        true => EMPTY.import(py, "samebits._torch_memory", "fresh")?,
         false => REUSING.import(py, "samebits._torch_memory", "empty")?,
     };
-    let tensor = empty.call((sizes,), Some(options.bind(py)))?;
+    let tensor = empty.call1((PyTuple::new(py, shape.iter())?, dtype))?;
     let address: usize = tensor.call_method0(intern!(py, "data_ptr"))?.extract()?;
     // A fake tensor has no memory, which the library then reports.
-    let bytes = if address == 0 { 0 } else { shape.elements() * dtype.size() };
+    let bytes = if address == 0 { 0 } else { bytes };
     Ok(Output { tensor: tensor.unbind(), address: address.max(1), bytes })
 }
 
