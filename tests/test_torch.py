@@ -153,6 +153,17 @@ def test_a_dropped_large_result_is_reused_and_stays_ordinary():
     assert sb.softmax(LARGE).resize_(2**24).numel() == 2**24
 
 
+@pytest.mark.parametrize("shape", [(), (1,), (3, 1, 4), (2, 0, 3)])
+def test_results_have_the_form_of_fresh_tensors(shape):
+    x = torch.nn.Parameter(torch.ones(*shape, 1, dtype=torch.bfloat16))
+    for mode in [torch.no_grad, torch.inference_mode]:
+        with mode():
+            result, fresh = sb.sum(x, -1), torch.ones(shape, dtype=x.dtype)
+        sb.assert_same(result, fresh)
+        assert type(result) is torch.Tensor and result.stride() == fresh.stride()
+        assert result.is_inference() == fresh.is_inference()
+
+
 def test_lazy_signs_are_resolved():
     z = torch.tensor([1 + 2j, 3 - 4j])
     sb.assert_same(z.conj(), np.complex64([1 - 2j, 3 + 4j]))

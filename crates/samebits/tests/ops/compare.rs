@@ -149,6 +149,18 @@ fn samples_are_the_first_mismatches_under_any_threads() {
 }
 
 #[test]
+fn samples_of_two_transposed_tensors_are_in_row_major_order() {
+    let (actual, expected) = ([0.0f32, 1.0, 0.0, 2.0, 0.0, 0.0], [0.0f32; 6]);
+    let [actual, expected] = [&actual, &expected]
+        .map(|values| View::new(values, &[2, 3]).unwrap().permute(&[1, 0]).unwrap());
+    let found = compare(&actual, &expected, Rule::Bits).unwrap();
+    let places: Vec<_> = found.samples.iter().map(|sample| sample.coordinates.clone()).collect();
+    assert_eq!(places, [[0, 1], [1, 0]]);
+    let close = compare(&actual, &expected, Rule::Ulp { ulps: u64::MAX }).unwrap();
+    assert_eq!((close.mismatches, close.max_abs), (0, 2.0));
+}
+
+#[test]
 fn a_comparison_prints_as_a_report() {
     assert_eq!(
         compare(&[1.5f32, f32::NAN, 3.0], &[1.0f32, 2.0, 3.0], Rule::Bits).unwrap().to_string(),

@@ -3,7 +3,7 @@
 use std::f64::consts::LN_2;
 
 use samebits::{
-    CrossEntropy, DType, OutOfRange, Reduction, SegmentOp, SegmentReduce, Tensor, View,
+    Context, CrossEntropy, DType, OutOfRange, Reduction, SegmentOp, SegmentReduce, Tensor, View,
 };
 
 use crate::support::*;
@@ -346,6 +346,29 @@ fn dropped_ids_add_nothing_and_get_no_gradient() {
             &[0.0, 0.5, 0.0, 0.5],
         );
     });
+}
+
+#[test]
+fn very_many_segments_keep_their_terms_in_order() {
+    let (terms, count, mut random) = (300_000, 20_011, Random(9));
+    // Some ids are out of range, and a tenth crowd into the first segments.
+    let id = |term| random.below(if term % 10 == 0 { 70 } else { count + 40 }) as i64 - 20;
+    let ids: Vec<_> = (0..terms).map(id).collect();
+    // A product of `f64` shows the order of its factors.
+    let data = random.uniform(DType::F64, &[terms, 5], 0.9, 1.1);
+    let options = SegmentReduce {
+        num_segments: Some(count),
+        out_of_range: OutOfRange::Drop,
+        ..segments(SegmentOp::Prod)
+    };
+    let run = || samebits::segment_reduce(&data, &ids, &options).unwrap();
+    let expected = Context::current().unwrap().with_reference().install(run);
+    for threads in [1, 2, 7] {
+        let context = Context::current().unwrap().with_threads(threads).unwrap();
+        assert_same(&context.install(run), &expected);
+    }
+    let strict = SegmentReduce { out_of_range: OutOfRange::Error, ..options };
+    assert!(samebits::segment_reduce(&data, &ids, &strict).is_err());
 }
 
 #[test]

@@ -9,7 +9,7 @@ use samebits_math::Lanes;
 use samebits_math::segment::{is_tied, product_gradient, quotient, root};
 
 use super::batches::staged_terms;
-use super::groups::{self, Groups};
+use super::groups::{Groups, Keys};
 use super::running::{Extreme, Running};
 use super::terms::Source;
 use super::{by_rows, floats, sink};
@@ -170,7 +170,8 @@ fn divided<C: Compute>(cx: &Context, plan: &Plan, upstream: &Matrix) -> Result<B
         return Buffer::new(cx, 0);
     }
     let mut counts = Buffer::filled(cx, segments + 1, 0)?;
-    plan.ids.for_chunks(cx, 0..plan.ids.len(), |_, ids| groups::count(ids, &mut counts));
+    plan.ids
+        .for_chunks(cx, 0..plan.ids.len(), |_, ids| Keys::whole(segments).tally(ids, &mut counts));
     let mut shares = Buffer::<C>::new(cx, segments.max(1) * width)?;
     let rows = staged_terms::<C>(width);
     cx.for_parts(shares[..segments * width].chunks_mut(rows * width).enumerate(), |(part, shares)| {

@@ -78,7 +78,8 @@ impl<'a, T> Batch<'a, T> {
         if let Some(&later) = self.rows.get(member + Self::MEMBERS_AHEAD) {
             let start = data.as_ptr().wrapping_add(later * stride + at);
             (0..count).step_by(64 / size_of::<T>()).for_each(|at| prefetch(start.wrapping_add(at)));
-            prefetch(start.wrapping_add(count - 1));
+            // A masked load waits for the lines of its whole vector.
+            prefetch(start.wrapping_add(count.next_multiple_of(64 / size_of::<T>()) - 1));
         }
         &data[self.rows[member] * stride + at..][..count]
     }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
-use crate::cpu::simd::dispatch;
+use crate::cpu::simd::{dispatch, prefetch};
 use crate::cpu::{Buffer, Variant, shared};
 use crate::ops::segment::plan::Plan;
 use crate::{Context, Result};
@@ -55,32 +56,63 @@ impl Groups {
     }
 
     /// Finds the starts, and returns the order.
+    ///
+    /// With many segments each step of a counting sort misses the cache. So the terms are first
+    /// sorted into a few hundred buckets of segments, and then each bucket is sorted in the cache.
     fn sort(cx: &Context, plan: &Plan, starts: &mut [usize]) -> Result<Buffer<usize>> {
-        let (ids, terms, segments) = (&plan.ids, plan.ids.len(), plan.segments);
+        let segments = plan.segments;
+        if segments < 16 << 10 || plan.ids.len() < 256 << 10 {
+            return Self::sort_by(cx, plan, Keys::whole(segments), starts);
+        }
+        let keys = Keys { segments, shift: (segments / 128).ilog2().min(12) };
+        let mut bounds = Buffer::new(cx, keys.count())?;
+        let mut order = Self::sort_by(cx, plan, keys, &mut bounds)?;
+        starts[segments] = bounds[keys.count() - 1];
+        let mut rest = &mut order[..];
+        let buckets = bounds.windows(2).zip(starts[..segments].chunks_mut(1 << keys.shift));
+        let buckets = buckets.map(|(bounds, starts)| {
+            let entries = rest.split_off_mut(..bounds[1] - bounds[0]);
+            (bounds[0], entries.expect("the buckets lie within the order"), starts)
+        });
+        let outcome = Mutex::new(Ok(()));
+        cx.for_parts(buckets, |(first, entries, starts)| match Buffer::new(cx, entries.len()) {
+            Ok(mut spare) => sort_bucket(keys, first, entries, &mut spare, starts),
+            Err(error) => *outcome.lock().unwrap_or_else(PoisonError::into_inner) = Err(error),
+        });
+        outcome.into_inner().unwrap_or_else(PoisonError::into_inner).map(|()| order)
+    }
+
+    /// Finds the first member of each key, and returns the entries in order of key.
+    fn sort_by(
+        cx: &Context,
+        plan: &Plan,
+        keys: Keys,
+        starts: &mut [usize],
+    ) -> Result<Buffer<usize>> {
+        let (ids, terms, stride) = (&plan.ids, plan.ids.len(), keys.count());
         // Each part has a table of counts, and all of those together stay no longer than the ids.
-        let parts = cx.threads().min(terms / Self::GRAIN.max(segments)).max(1);
+        let parts = cx.threads().min(terms / Self::GRAIN.max(stride)).max(1);
         if parts > 1 {
             cx.note(Variant::SegmentSharedSort);
         }
         let part = |index: usize| {
             terms.div_ceil(parts) * index..terms.min(terms.div_ceil(parts) * (index + 1))
         };
-        let stride = starts.len();
         let mut tables = Buffer::<usize>::new(cx, parts.saturating_mul(stride))?;
 
         cx.for_parts(tables.chunks_mut(stride).enumerate(), |(index, counts)| {
             counts.fill(0);
-            ids.for_chunks(cx, part(index), |_, ids| count(ids, counts));
+            ids.for_chunks(cx, part(index), |_, ids| keys.tally(ids, counts));
         });
-        if tables.chunks(stride).any(|counts| counts[segments] > 0) {
+        if tables.chunks(stride).any(|counts| counts[stride - 1] > 0) {
             plan.allow_skipping(cx)?;
         }
 
         let (cursors, mut members) = (&mut tables[..], 0);
-        for (segment, start) in starts.iter_mut().enumerate() {
+        for (key, start) in starts.iter_mut().enumerate() {
             *start = members;
             for part in 0..parts {
-                let cursor = &mut cursors[part * stride + segment];
+                let cursor = &mut cursors[part * stride + key];
                 (*cursor, members) = (members, members + *cursor);
             }
         }
@@ -88,7 +120,7 @@ impl Groups {
         let mut order = Buffer::new(cx, terms)?;
         let slots = shared(&mut order);
         cx.for_parts(tables.chunks_mut(stride).enumerate(), |(index, cursors)| {
-            ids.for_chunks(cx, part(index), |first, ids| place(first, ids, cursors, slots));
+            ids.for_chunks(cx, part(index), |first, ids| keys.place(first, ids, cursors, slots));
         });
         Ok(order)
     }
@@ -135,22 +167,75 @@ impl Groups {
     }
 }
 
-/// Counts each id. The last count is of those that are out of range.
-#[inline(never)]
-pub(super) fn count(ids: &[i64], counts: &mut [usize]) {
-    let last = counts.len() - 1;
-    ids.iter().for_each(|&id| counts[(id as usize).min(last)] += 1);
+/// What a counting sort goes by: each id without its last `shift` bits. Those go below the number
+/// of its term, to make an *entry*. Ids that are out of range share the last key.
+///
+/// The loops stay functions of their own so that they have the registers to themselves.
+#[derive(Clone, Copy)]
+pub(super) struct Keys {
+    segments: usize,
+    shift: u32,
 }
 
-/// Puts the terms from `first` on, which have `ids`, at the cursors of their segments.
-///
-/// This and [`count`] stay functions of their own so that their loops have the registers.
-#[inline(never)]
-fn place(first: usize, ids: &[i64], cursors: &mut [usize], slots: &[AtomicUsize]) {
-    let last = cursors.len() - 1;
-    for (term, &id) in (first..).zip(ids) {
-        let cursor = &mut cursors[(id as usize).min(last)];
-        let member = std::mem::replace(cursor, *cursor + 1);
-        slots[member].store(term, Ordering::Relaxed);
+impl Keys {
+    pub fn whole(segments: usize) -> Self {
+        Self { segments, shift: 0 }
+    }
+
+    fn count(self) -> usize {
+        self.segments.div_ceil(1 << self.shift) + 1
+    }
+
+    #[inline(always)]
+    fn of(self, id: i64) -> usize {
+        if (id as usize) < self.segments { id as usize >> self.shift } else { self.count() - 1 }
+    }
+
+    #[inline(always)]
+    fn last_bits(self, number: usize) -> usize {
+        number & ((1 << self.shift) - 1)
+    }
+
+    /// Adds one to the count of each id's key.
+    #[inline(never)]
+    pub fn tally(self, ids: &[i64], counts: &mut [usize]) {
+        ids.iter().for_each(|&id| counts[self.of(id)] += 1);
+    }
+
+    /// Puts the entries of the terms from `first` on, which have `ids`, at their keys' cursors.
+    #[inline(never)]
+    fn place(self, first: usize, ids: &[i64], cursors: &mut [usize], slots: &[AtomicUsize]) {
+        for (term, &id) in (first..).zip(ids) {
+            let cursor = &mut cursors[self.of(id)];
+            let member = std::mem::replace(cursor, *cursor + 1);
+            // The hardware does not follow so many streams.
+            prefetch(slots.as_ptr().wrapping_add(member + 16));
+            slots[member]
+                .store(term << self.shift | self.last_bits(id as usize), Ordering::Relaxed);
+        }
+    }
+}
+
+/// Turns the entries of one key, which are the members from `first` on, into terms in order of id.
+/// Finds the starts of its segments too.
+fn sort_bucket(
+    keys: Keys,
+    first: usize,
+    entries: &mut [usize],
+    spare: &mut [usize],
+    starts: &mut [usize],
+) {
+    spare.copy_from_slice(entries);
+    starts.fill(0);
+    spare.iter().for_each(|&entry| starts[keys.last_bits(entry)] += 1);
+    starts.iter_mut().fold(first, |start, cursor| {
+        *cursor += start;
+        *cursor
+    });
+    // Each cursor goes back from the end of its segment to the start.
+    for &entry in spare.iter().rev() {
+        let cursor = &mut starts[keys.last_bits(entry)];
+        *cursor -= 1;
+        entries[*cursor - first] = entry >> keys.shift;
     }
 }
