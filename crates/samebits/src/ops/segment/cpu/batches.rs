@@ -78,7 +78,8 @@ impl<'a, T> Batch<'a, T> {
         if let Some(&later) = self.rows.get(member + Self::MEMBERS_AHEAD) {
             let start = data.as_ptr().wrapping_add(later * stride + at);
             (0..count).step_by(64 / size_of::<T>()).for_each(|at| prefetch(start.wrapping_add(at)));
-            prefetch(start.wrapping_add(count - 1));
+            // A masked load waits for the lines of its whole vector.
+            prefetch(start.wrapping_add(count.next_multiple_of(64 / size_of::<T>()) - 1));
         }
         &data[self.rows[member] * stride + at..][..count]
     }
@@ -100,11 +101,12 @@ pub(super) fn reduce<T: Staged>(
         let giants = Mutex::new(Vec::new());
         grid.for_cuts(&groups.cuts(cx, terms.width()), |band| {
             band.for_tiles(|tile| walk.tile(tile, giant));
-            let found =
-                band.rows().filter(|&segment| groups.members(segment..segment + 1).len() > giant);
-            found.for_each(|segment| {
-                giants.lock().unwrap_or_else(PoisonError::into_inner).push(segment)
-            });
+            if groups.members(band.rows()).len() > giant {
+                let starts = &groups.starts[..];
+                let found =
+                    band.rows().filter(|&segment| starts[segment + 1] - starts[segment] > giant);
+                giants.lock().unwrap_or_else(PoisonError::into_inner).extend(found);
+            }
         });
         for segment in giants.into_inner().unwrap_or_else(PoisonError::into_inner) {
             cx.note(Variant::SegmentGiant);
