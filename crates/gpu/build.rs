@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread::{self, ScopedJoinHandle};
 use std::{env, fs};
 
 /// The oldest NVIDIA architecture. The driver compiles its PTX for any later one.
@@ -9,12 +10,13 @@ const NVIDIA: &str = "sm_75";
 const AMD: &str = "gfx90a,gfx942,gfx1100";
 
 /// Everything is inlined, and short loops are unrolled, so that parameters and arrays stay in
-/// registers.
+/// registers. Strength reduction is off because it spends a register pair on each address in a loop.
 const OPTIMISATIONS: &str = "-Cllvm-args=-inline-threshold=1000000 \
     -Cllvm-args=-inlinehint-threshold=1000000 -Cllvm-args=-inline-cold-callsite-threshold=1000000 \
     -Cllvm-args=-unroll-threshold=100000 -Cllvm-args=-unroll-full-max-count=8 \
     -Cllvm-args=-unroll-runtime=false -Cllvm-args=-unroll-allow-partial=false \
-    -Cllvm-args=-unroll-allow-peeling=false -Cllvm-args=-unroll-max-upperbound=0";
+    -Cllvm-args=-unroll-allow-peeling=false -Cllvm-args=-unroll-max-upperbound=0 \
+    -Cllvm-args=-disable-lsr";
 
 fn main() -> Result<(), String> {
     let is_debug = variable("PROFILE") == "debug";
@@ -29,18 +31,23 @@ fn main() -> Result<(), String> {
     }
     let out = PathBuf::from(variable("OUT_DIR"));
     let write = |name, bytes| fs::write(out.join(name), bytes).map_err(|error| error.to_string());
-    if env::var_os("CARGO_FEATURE_CUDA").is_some() {
-        let ptx = compile(&out, "nvptx64-nvidia-cuda", NVIDIA, is_debug)?;
-        write("kernels.ptx", bounded(&String::from_utf8_lossy(&ptx)).into_bytes())?;
-    }
-    if env::var_os("CARGO_FEATURE_HIP").is_some() {
-        println!("cargo::rerun-if-env-changed=SAMEBITS_HIP_TARGETS");
-        let chips = env::var("SAMEBITS_HIP_TARGETS").unwrap_or(AMD.into());
-        let object = |chip| Ok((chip, compile(&out, "amdgcn-amd-amdhsa", chip, is_debug)?));
-        let objects = chips.split(',').map(str::trim).map(object);
-        write("kernels.hipfb", bundle(&objects.collect::<Result<Vec<_>, String>>()?))?;
-    }
-    Ok(())
+    let has = |feature| env::var_os(format!("CARGO_FEATURE_{feature}")).is_some();
+    println!("cargo::rerun-if-env-changed=SAMEBITS_HIP_TARGETS");
+    let chips = env::var("SAMEBITS_HIP_TARGETS").unwrap_or(AMD.into());
+    // Each chip takes one processor for about a minute.
+    thread::scope(|scope| {
+        let (out, finish) = (&out, |job: ScopedJoinHandle<_>| job.join().expect("it cannot panic"));
+        let start = |target, chip| scope.spawn(move || compile(out, target, chip, is_debug));
+        let nvidia = has("CUDA").then(|| start("nvptx64-nvidia-cuda", NVIDIA));
+        if has("HIP") {
+            let chips = chips.split(',').map(str::trim);
+            let jobs: Vec<_> = chips.map(|chip| (chip, start("amdgcn-amd-amdhsa", chip))).collect();
+            let objects = jobs.into_iter().map(|(chip, job)| Ok((chip, finish(job)?)));
+            write("kernels.hipfb", bundle(&objects.collect::<Result<Vec<_>, String>>()?))?;
+        }
+        let Some(ptx) = nvidia.map(finish).transpose()? else { return Ok(()) };
+        write("kernels.ptx", bounded(&String::from_utf8_lossy(&ptx)).into_bytes())
+    })
 }
 
 fn variable(name: &str) -> String {
@@ -85,11 +92,13 @@ fn compile(out: &Path, target: &str, chip: &str, is_debug: bool) -> Result<Vec<u
 }
 
 /// Tells `ptxas` the largest block, which Rust has no attribute for. It then keeps each kernel
-/// within the registers that such a block can have.
+/// within the registers that one such block can have, and does not spill to make room for a second.
 fn bounded(ptx: &str) -> String {
     let mut pieces = ptx.split(".entry ");
     let head = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(head, |text, entry| text + ".entry " + &entry.replacen('{', ".maxntid 512\n{", 1))
+    pieces.fold(head, |text, entry| {
+        text + ".entry " + &entry.replacen('{', ".maxntid 512\n.minnctapersm 1\n{", 1)
+    })
 }
 
 /// An offload bundle, as Clang writes them, from which HIP picks the object for its device.

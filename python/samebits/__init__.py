@@ -1,4 +1,4 @@
-"""Tensor kernels that give the same bits on every CPU, thread count, batch size and layout.
+"""Tensor kernels that give the same bits on every CPU and GPU, thread count, batch size and layout.
 
 Arguments are NumPy, PyTorch or JAX arrays, or anything else with `__dlpack__`, and are read in
 place. A result is of the first argument's kind, and is differentiable in PyTorch and JAX.
@@ -16,8 +16,9 @@ from ._core import (
     get_isa,
     get_num_threads,
     set_num_threads,
+    tunings,
 )
-from ._frameworks import release_memory
+from ._frameworks import release_memory, simulated
 from ._functions import (
     cross_entropy,
     cross_entropy_with_grad,
@@ -50,7 +51,9 @@ __all__ = [
     "release_memory",
     "segment_reduce",
     "set_num_threads",
+    "simulated",
     "softmax",
     "space_to_depth",
     "sum",
+    "tunings",
 ]

@@ -1,7 +1,8 @@
 """Choosing, by the first argument, how an op runs and what kind of array it returns."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -87,3 +88,19 @@ def release_memory() -> None:
     _core.release_memory()
     if torch_memory := sys.modules.get("samebits._torch_memory"):
         torch_memory.release()
+
+
+@contextmanager
+def simulated() -> Iterator[None]:
+    """Runs ops on PyTorch's CPU tensors in the GPU simulator, in every thread. It is slow.
+
+    >>> import torch
+    >>> with sb.simulated():
+    ...     sb.softmax(torch.zeros(2))
+    tensor([0.5000, 0.5000])
+    """
+    before = _core.set_simulating(True)
+    try:
+        yield
+    finally:
+        _core.set_simulating(before)

@@ -17,8 +17,8 @@ _saving_hooks = getattr(torch._C._autograd, "_top_saved_tensors_default_hooks", 
 def run(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
     if _dispatch_modes() and torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY):
         raise NotImplementedError(f"{call.name}: make_fx cannot record an op of samebits")
-    if call.op is CROSS_ENTROPY and arrays[0].itemsize == 2 and torch.is_autocast_enabled("cpu"):
-        arrays = (arrays[0].float() if arrays[0].is_floating_point() else arrays[0], *arrays[1:])
+    if call.op is CROSS_ENTROPY and arrays[0].itemsize == 2 and _is_autocast(arrays[0]):
+        arrays = (arrays[0].float(), *arrays[1:])
     for array in arrays:
         if array is not None and getattr(array, "requires_grad", False) and torch.is_grad_enabled():
             return _apply(call, frozen(call, options), *arrays)
@@ -26,6 +26,10 @@ def run(call: Call, arrays: tuple[Any, ...], options: Options) -> Any:
     if forward_ad._current_level >= 0:
         return _apply(call, options, *arrays)
     return call.run(*arrays, options)
+
+
+def _is_autocast(x: torch.Tensor) -> bool:
+    return x.is_floating_point() and torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu")
 
 
 class _Differentiable(torch.autograd.Function):

@@ -14,6 +14,12 @@ use crate::{Buffer, Plain};
 pub(crate) trait Element: Plain {
     /// The base-2 logarithm of the bytes in an element of `line`, as a constant where it is one.
     fn shift(line: &Line) -> u32;
+    /// Calls `work` with lines whose elements are of one size. A loop in it is compiled for each size
+    /// that matters, and so has no branch around its loads.
+    fn sized<const L: usize>(lines: [Line; L], mut work: impl FnMut([Line; L])) {
+        work(lines);
+    }
+
     fn decode<const N: usize>(line: &Line, bits: [u64; N]) -> [Self; N];
     fn encode<const N: usize>(line: &Line, values: [Self; N]) -> [u64; N];
     /// The value times a weight.
@@ -27,12 +33,17 @@ impl<C: Element + Float> Real for C {}
 
 impl Element for f32 {
     fn shift(line: &Line) -> u32 {
-        if line.dtype == DType::F32 { 2 } else { 1 }
+        if line.shift == 2 { 2 } else { 1 }
+    }
+
+    fn sized<const L: usize>(lines: [Line; L], mut work: impl FnMut([Line; L])) {
+        let with = |shift| lines.map(|line| Line { shift, ..line });
+        if lines[0].shift == 2 { work(with(2)) } else { work(with(1)) }
     }
 
     fn decode<const N: usize>(line: &Line, bits: [u64; N]) -> [Self; N] {
         match line.dtype {
-            DType::F32 => bits.map(Self::from_raw),
+            _ if line.shift == 2 => bits.map(Self::from_raw),
             DType::BF16 => bits.map(|bits| bf16_to_f32(bits as u16)),
             _ => bits.map(|bits| f16_to_f32(bits as u16)),
         }
@@ -40,7 +51,7 @@ impl Element for f32 {
 
     fn encode<const N: usize>(line: &Line, values: [Self; N]) -> [u64; N] {
         match line.dtype {
-            DType::F32 => values.map(Self::to_raw),
+            _ if line.shift == 2 => values.map(Self::to_raw),
             DType::BF16 => values.map(|value| f32_to_bf16(value).into()),
             _ => values.map(|value| f32_to_f16(value).into()),
         }
@@ -266,9 +277,10 @@ impl Line {
                 let Pair([low, high]) = self.buffer.read(start(1));
                 [low.into(), high.into(), 0, 0]
             }
-            2 => self.buffer.read::<Wide>(start(2)).0.map(u64::from),
+            2 => self.buffer.read_wide(start(2)).0.map(u64::from),
             _ => {
-                let [[a, b], [c, d]] = self.buffer.read::<[Wide; 2]>(start(3)).map(Wide::halves);
+                let [[a, b], [c, d]] =
+                    [0, 16].map(|half| self.buffer.read_wide(start(3) + half).halves());
                 [a, b, c, d]
             }
         })

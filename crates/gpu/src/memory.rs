@@ -26,7 +26,7 @@ macro_rules! plain {
     )+};
 }
 
-plain!([u8], [u16], [u32], [u64], [i64], [f32], [f64], [Summary], [Digest], [Pair], [Wide]);
+plain!([u8], [u16], [u32], [u64], [u128], [i64], [f32], [f64], [Summary], [Digest], [Pair], [Wide]);
 plain!(for<T> [[T; 2]], for<T> [[T; 3]], for<T> [[T; 4]]);
 plain!(for<T> [Leaders<T>], for<T> [Denominator<T>], for<T> [Estimate<T>]);
 
@@ -36,7 +36,7 @@ plain!(for<T> [Leaders<T>], for<T> [Denominator<T>], for<T> [Estimate<T>]);
 pub(crate) struct Pair(pub [u32; 2]);
 
 /// Sixteen bytes, which one instruction loads or stores.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 #[repr(C, align(16))]
 pub(crate) struct Wide(pub [u32; 4]);
 
@@ -111,7 +111,7 @@ impl<T: Plain> Buffer<T> {
     #[inline(always)]
     fn pointer<U>(self, start: u64) -> *mut U {
         check::<U>(self.address, self.bytes, start);
-        machine::global(self.address).wrapping_add(start as usize).cast()
+        (self.address as *mut u8).wrapping_add(start as usize).cast()
     }
 
     /// The `U` at byte `start`.
@@ -120,6 +120,14 @@ impl<T: Plain> Buffer<T> {
     pub(crate) fn read<U: Plain>(self, start: u64) -> U {
         // SAFETY: the pointer is within the buffer. Only a release build on a GPU has not checked.
         unsafe { self.pointer::<U>(start).read() }
+    }
+
+    /// The 16 bytes at byte `start`.
+    #[track_caller]
+    #[inline(always)]
+    pub(crate) fn read_wide(self, start: u64) -> Wide {
+        // SAFETY: as for `read`.
+        unsafe { machine::load_wide(self.pointer::<Wide>(start)) }
     }
 
     /// Sets the `U` at byte `start`.

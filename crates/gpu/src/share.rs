@@ -11,6 +11,8 @@ use crate::{Line, Thread};
 pub(crate) struct Share {
     rank: u64,
     workers: u64,
+    /// Whether the loop is rarely run, and is to be small and not fast.
+    pub is_rare: bool,
 }
 
 impl Share {
@@ -19,7 +21,7 @@ impl Share {
 
     /// The share of the worker of this rank, or of one that is idle.
     pub fn new(rank: Option<u32>, workers: u32) -> Self {
-        Self { rank: rank.map_or(Self::IDLE, u64::from), workers: workers.into() }
+        Self { rank: rank.map_or(Self::IDLE, u64::from), workers: workers.into(), is_rare: false }
     }
 
     /// A thread's share among the threads of its block.
@@ -29,15 +31,20 @@ impl Share {
 
     /// A thread's share among all threads of the launch.
     pub fn of_grid(thread: Thread) -> Self {
-        Self { rank: thread.rank(), workers: thread.workers() }
+        Self { rank: thread.rank(), workers: thread.workers(), is_rare: false }
+    }
+
+    /// The same share, of a loop that is [rare](Self::is_rare).
+    pub fn rare(self) -> Self {
+        Self { is_rare: true, ..self }
     }
 
     /// Shares of an outer and an inner loop, with up to `2^inner_bits` workers on the inner one.
     pub fn nested(self, inner_bits: u32) -> (Self, Self) {
         let bits = inner_bits.min(self.workers.trailing_zeros());
         let rank = if self.rank == Self::IDLE { Self::IDLE } else { self.rank >> bits };
-        let inner = Self { rank: self.rank & ((1 << bits) - 1), workers: 1 << bits };
-        (Self { rank, workers: self.workers >> bits }, inner)
+        let inner = Self { rank: self.rank & ((1 << bits) - 1), workers: 1 << bits, ..self };
+        (Self { rank, workers: self.workers >> bits, ..self }, inner)
     }
 
     pub fn each(self, count: u64, mut visit: impl FnMut(u64)) {
@@ -111,31 +118,40 @@ impl Share {
         let (body, first) =
             (length.saturating_sub(head as u64), |item: u64| head + 4 * item as i64);
         let is_aligned = |all, line: Line| all & (!line.is_present() | line.has_piece::<E>(head));
+        let are_alike = lines.into_iter().fold(true, |all, line| {
+            all & (!line.is_present() | (line.shift() == lines[0].shift()))
+        });
         let are_aligned =
             outs.into_iter().fold(lines.into_iter().fold(true, is_aligned), is_aligned);
 
         // The main loop has no edges to check, and keeps about 64 bytes under way.
         let (depth, mut item) = ((16 / (L * size_of::<E>())).max(1), self.rank);
-        while are_aligned && item + (depth as u64 - 1) * self.workers < body / 4 {
-            let first = |slot: usize| first(item + slot as u64 * self.workers);
-            let fetched: [[_; 4]; L] = from_fn(|line| match is_present(line) {
-                true => from_fn(|slot| {
-                    if slot < depth {
-                        lines[line].fetch::<E>(first(slot))
-                    } else {
-                        Fetched::default()
-                    }
-                }),
-                false => Default::default(),
-            });
-            for slot in 0..depth {
-                visit(
-                    Quad::piece(first(slot)),
-                    from_fn(|line| lines[line].unpack(fetched[line][slot])),
-                );
+        E::sized(lines, |lines| {
+            while !self.is_rare
+                && are_aligned
+                && are_alike
+                && item + (depth as u64 - 1) * self.workers < body / 4
+            {
+                let first = |slot: usize| first(item + slot as u64 * self.workers);
+                let fetched: [[_; 4]; L] = from_fn(|line| match is_present(line) {
+                    true => from_fn(|slot| {
+                        if slot < depth {
+                            lines[line].fetch::<E>(first(slot))
+                        } else {
+                            Fetched::default()
+                        }
+                    }),
+                    false => Default::default(),
+                });
+                for slot in 0..depth {
+                    visit(
+                        Quad::piece(first(slot)),
+                        from_fn(|line| lines[line].unpack(fetched[line][slot])),
+                    );
+                }
+                item += depth as u64 * self.workers;
             }
-            item += depth as u64 * self.workers;
-        }
+        });
         let quads = body.div_ceil(4);
         Self { rank: item, ..self }.each(quads + u64::from(head > 0), |item| {
             let quad = Quad::new(if item < quads { first(item) } else { head - 4 }, length);

@@ -130,7 +130,7 @@ pub(crate) fn sums<C: Real, const N: usize>(
     let mut doubts = team.agree((0..N).fold(0, doubted));
     while doubts != 0 {
         let (wanted, mut exact) = (doubts.trailing_zeros(), Exact::default());
-        terms(team.share(), &mut Adder::Exactly(&mut exact, wanted));
+        terms(team.share().rare(), &mut Adder::Exactly(&mut exact, wanted));
         let (limbs, special) = parts(&mut exact);
         for limb in limbs {
             *limb = team.combine(*limb, |a, b| a + b);

@@ -18,26 +18,28 @@ pub fn raise(error: Error) -> PyErr {
         ErrorKind::DType => PyTypeError::new_err(error.to_string()),
         ErrorKind::Index => PyIndexError::new_err(error.to_string()),
         ErrorKind::Memory => PyMemoryError::new_err(error.to_string()),
+        ErrorKind::Device => PyRuntimeError::new_err(error.to_string()),
         _ => PyValueError::new_err(error.to_string()),
     }
 }
 
-/// Runs `work` on about so many elements, on PyTorch's threads if `first` is its tensor.
+/// Runs `work` on about so many elements, on PyTorch's threads or stream if `first` is its tensor.
 ///
 /// Other Python threads run meanwhile, unless the work is so short that taking the lock back could
-/// cost more.
+/// cost more. Any op on a GPU may have to wait for it.
 pub fn compute<R: Send>(
     py: Python,
     first: &Input,
     elements: usize,
     work: impl FnOnce() -> samebits::Result<R> + Send,
 ) -> PyResult<R> {
-    let threads = THREADS.get().filter(|_| first.is_torch);
+    let (threads, is_on_gpu) = (THREADS.get().filter(|_| first.is_torch), first.is_on_gpu());
     let run = || match threads {
+        _ if is_on_gpu => Context::current()?.with_runtime(&torch::gpu::Runtime).install(work),
         Some(threads) => Context::current()?.with_executor(threads).install(work),
         None => work(),
     };
-    if elements < 64 << 10 { run() } else { py.detach(run) }.map_err(raise)
+    if elements < 64 << 10 && !is_on_gpu { run() } else { py.detach(run) }.map_err(raise)
 }
 
 /// Runs an op on about so many elements. Its results are PyTorch tensors if `first` is one, and

@@ -7,7 +7,7 @@ use dlpark::ffi::{DLDataType, DLDataTypeCode as Code, DLDeviceType};
 use dlpark::python::consumer::exchange::ExchangeApi;
 use dlpark::python::{ImportedDlpack, from_dlpack};
 use pyo3::prelude::*;
-use samebits::DType;
+use samebits::{DType, Place};
 
 use crate::input::{Argument, Strided};
 
@@ -73,14 +73,26 @@ fn invalid(argument: Argument, cause: impl Display) -> PyErr {
 fn strided(argument: Argument, object: &Bound<PyAny>, tensor: &TensorRef) -> PyResult<Strided> {
     let attribute =
         |name| object.getattr(name).map_or_else(|_| "unknown".into(), |value| value.to_string());
-    let on_host = [DLDeviceType::CPU, DLDeviceType::CUDAHOST, DLDeviceType::ROCMHOST];
-    if !on_host.contains(&tensor.device().device_type) {
-        return Err(argument.bad_value(format_args!("is on {}; expected cpu", attribute("device"))));
-    }
+    let on_gpu = |vendor| {
+        let place = format!("{vendor}:{}", tensor.device().device_id).parse();
+        place.map_err(|cause| argument.unavailable(cause))
+    };
+    let place = match tensor.device().device_type {
+        DLDeviceType::CPU | DLDeviceType::CUDAHOST | DLDeviceType::ROCMHOST => Place::Cpu,
+        DLDeviceType::CUDA => on_gpu("cuda")?,
+        DLDeviceType::ROCM => on_gpu("hip")?,
+        _ => {
+            let found = attribute("device");
+            return Err(
+                argument.bad_value(format_args!("is on {found}; expected cpu, cuda or hip"))
+            );
+        }
+    };
     if tensor.data_ptr().is_null() && tensor.num_elements() > 0 {
         return Err(argument.bad_value("has no memory; expected a tensor that holds its elements"));
     }
     Ok(Strided {
+        place,
         origin: tensor
             .data_ptr()
             .cast::<u8>()

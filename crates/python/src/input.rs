@@ -5,11 +5,11 @@ use std::slice;
 
 use dlpark::python::ImportedDlpack;
 use numpy::PyUntypedArray;
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use samebits::{DType, View};
+use samebits::{DType, Place, View};
 use smallvec::SmallVec;
 
 use crate::call::raise;
@@ -20,6 +20,7 @@ pub type PerAxis<T> = SmallVec<[T; 8]>;
 
 /// Where a framework says that an array's elements are.
 pub struct Strided {
+    pub place: Place,
     /// The element whose coordinates are all zero.
     pub origin: *mut u8,
     pub dtype: DType,
@@ -32,19 +33,30 @@ impl Strided {
     /// # Safety
     ///
     /// The memory from the lowest element to the highest must stay allocated for `'a`.
-    unsafe fn view<'a>(&self) -> samebits::Result<View<'a>> {
-        let Self { origin, dtype, shape, strides } = self;
-        if shape.contains(&0) {
-            return View::from_bytes(&[], *dtype, shape);
+    unsafe fn view<'a>(&self, place: Place) -> samebits::Result<View<'a>> {
+        let (Self { origin, dtype, shape, strides, .. }, size) = (self, self.dtype.size());
+        let (mut below, mut elements) = (0, 0);
+        if !shape.contains(&0) {
+            let reaches =
+                shape.iter().zip(strides).map(|(&size, stride)| (size as isize - 1) * stride);
+            below = reaches.clone().map(|reach| reach.min(0).unsigned_abs()).sum();
+            elements = reaches.map(isize::unsigned_abs).sum::<usize>() + 1;
         }
-        let reaches = shape.iter().zip(strides).map(|(&size, stride)| (size as isize - 1) * stride);
-        let below = reaches.clone().map(|reach| reach.min(0).unsigned_abs()).sum::<usize>();
-        let elements = reaches.map(isize::unsigned_abs).sum::<usize>() + 1;
+        let (lowest, bytes) = (origin.wrapping_sub(below * size), elements * size);
         // SAFETY: these are the bytes from the lowest element to the highest.
-        let bytes = unsafe {
-            slice::from_raw_parts(origin.sub(below * dtype.size()), elements * dtype.size())
-        };
-        View::strided(bytes, *dtype, shape, strides, below)
+        unsafe {
+            match place {
+                Place::Cpu if bytes == 0 => View::from_bytes(&[], *dtype, shape),
+                Place::Cpu => View::strided(
+                    slice::from_raw_parts(lowest, bytes),
+                    *dtype,
+                    shape,
+                    strides,
+                    below,
+                ),
+                _ => View::on_device((place, lowest as u64, bytes), *dtype, shape, strides, below),
+            }
+        }
     }
 }
 
@@ -96,6 +108,11 @@ impl<'py> Input<'py> {
                 dlpack::check_numeric(argument, object)?;
             }
             let (capsule, strided) = dlpack::import(argument, resolved.as_ref().unwrap_or(object))?;
+            if resolved.is_none() && strided.place != Place::Cpu {
+                let place = strided.place;
+                return Err(argument
+                    .bad_value(format_args!("is on {place}; expected cpu, or a PyTorch tensor")));
+            }
             return Self::held(&strided, Owner::Capsule(capsule), resolved.is_some());
         }
         let expect = ["anything", "floats", "integers"][expect as usize];
@@ -116,13 +133,18 @@ impl<'py> Input<'py> {
     }
 
     fn held(strided: &Strided, owner: Owner<'py>, is_torch: bool) -> PyResult<Self> {
+        let place = if is_torch { torch::gpu::acting_place(strided.place) } else { strided.place };
         // SAFETY: the owner keeps the memory, and the view is lent only for as long as `self`.
-        let view = unsafe { strided.view() }.map_err(raise)?;
+        let view = unsafe { strided.view(place) }.map_err(raise)?;
         Ok(Self { view, _owner: owner, is_torch })
     }
 
     pub fn view(&self) -> View<'_> {
         self.view.clone()
+    }
+
+    pub fn is_on_gpu(&self) -> bool {
+        self.view.place() != Place::Cpu
     }
 
     pub fn elements(&self) -> usize {
@@ -143,6 +165,10 @@ impl Argument<'_> {
         PyTypeError::new_err(format!(
             "{op}: {name} has dtype {dtype}; expected bool, or a standard integer, float or complex dtype"
         ))
+    }
+
+    pub fn unavailable(self, cause: samebits::Error) -> PyErr {
+        PyRuntimeError::new_err(format!("{}: {} is on a GPU, but {cause}", self.op, self.name))
     }
 
     pub fn bad_value(self, complaint: impl Display) -> PyErr {

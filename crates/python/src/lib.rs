@@ -31,6 +31,8 @@ mod _core {
     };
 
     #[pymodule_export]
+    use crate::torch::gpu::set_simulating;
+    #[pymodule_export]
     use crate::torch_threads::use_torch_threads;
 
     #[pymodule_export]
@@ -54,6 +56,12 @@ mod _core {
     #[pyfunction]
     fn get_isa() -> PyResult<&'static str> {
         Ok(Context::current().map_err(raise)?.isa().name())
+    }
+
+    /// What the GPU autotuner has found in this process, as a line for each class of calls.
+    #[pyfunction]
+    fn tunings() -> Vec<String> {
+        samebits::tunings().iter().map(ToString::to_string).collect()
     }
 
     #[pyfunction]

@@ -77,6 +77,7 @@ pub fn strided(argument: Argument, array: &Bound<PyUntypedArray>) -> PyResult<Op
     let uneven = |(&length, stride): (&usize, &isize)| length > 1 && stride & (size - 1) != 0;
     let is_odd = !array.is_empty() && array.shape().iter().zip(array.strides()).any(uneven);
     Ok((!is_odd && descriptor.is_native_byteorder() != Some(false)).then(|| Strided {
+        place: samebits::Place::Cpu,
         // SAFETY: the pointer is to a live array object.
         origin: unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data }.cast(),
         dtype,

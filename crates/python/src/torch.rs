@@ -1,8 +1,8 @@
 //! What is particular to PyTorch. It is never imported from here: a tensor shows that it is loaded.
 
+pub mod gpu;
 mod shim;
 
-use std::any::Any;
 use std::slice;
 
 use dlpark::python::consumer::exchange::ExchangeApi;
@@ -80,19 +80,23 @@ impl Allocator for Outputs {
     }
 
     fn allocate_output(&self, dtype: DType, shape: &Shape) -> samebits::Result<Box<dyn Memory>> {
-        let made = Python::attach(|py| empty(py, dtype, shape).map_err(|cause| cause.to_string()));
-        let mut output = made.map_err(|cause| {
-            Error::new(
-                ErrorKind::Memory,
-                format_args!(
-                    "cannot allocate {dtype}{shape}: {}",
-                    cause.lines().next().unwrap_or("")
-                ),
-            )
+        let mut output = Python::attach(|py| {
+            empty(py, dtype, shape).map_err(|cause| allocation_error(dtype, shape, &cause))
         })?;
         samebits::advise_huge_pages(output.bytes_mut());
         Ok(Box::new(output))
     }
+}
+
+fn allocation_error(dtype: DType, shape: &Shape, cause: &PyErr) -> Error {
+    let cause = cause.to_string();
+    let reason = cause.lines().next().unwrap_or("");
+    Error::new(ErrorKind::Memory, format_args!("cannot allocate {dtype}{shape}: {reason}"))
+}
+
+fn torch_dtype(py: Python<'_>, dtype: DType) -> PyResult<&Bound<'_, PyAny>> {
+    static DTYPES: [PyOnceLock<Py<PyAny>>; DType::ALL.len() + 1] = [const { PyOnceLock::new() }; _];
+    DTYPES[dtype as usize].import(py, "torch", ndarray::name(dtype))
 }
 
 fn empty(py: Python, dtype: DType, shape: &Shape) -> PyResult<Output> {
@@ -100,9 +104,8 @@ fn empty(py: Python, dtype: DType, shape: &Shape) -> PyResult<Output> {
     const REUSED_FROM: usize = 32 << 20;
     static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     static REUSING: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    static DTYPES: [PyOnceLock<Py<PyAny>>; DType::ALL.len() + 1] = [const { PyOnceLock::new() }; _];
     let bytes = shape.elements().saturating_mul(dtype.size());
-    let dtype = DTYPES[dtype as usize].import(py, "torch", ndarray::name(dtype))?;
+    let dtype = torch_dtype(py, dtype)?;
     let shim = Shim::get(py)?.filter(|_| (1..REUSED_FROM).contains(&bytes));
     if let Some((tensor, address)) = shim.and_then(|shim| shim.empty(dtype, shape)) {
         return Ok(Output { tensor: tensor.unbind(), address, bytes });
@@ -130,8 +133,8 @@ impl Memory for Output {
     }
 }
 
-/// The PyTorch tensor behind a result that [`Outputs`] allocated.
+/// The PyTorch tensor behind a result that [`Outputs`] or [`gpu::Runtime`] allocated.
 pub fn export(py: Python<'_>, result: Tensor) -> Bound<'_, PyAny> {
-    let memory: Box<dyn Any> = result.into_memory();
+    let memory = result.into_memory();
     memory.downcast::<Output>().expect("results come from `allocate_output`").tensor.into_bound(py)
 }

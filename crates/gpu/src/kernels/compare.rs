@@ -126,10 +126,10 @@ fn run(job: &Compare, thread: Thread, judge: impl Fn([u128; 2]) -> Summary) {
     };
     let (width, per_piece) = (8 << a.shift(), 16 >> a.shift());
     let fetch =
-        |piece: u64| job.pair.map(|line| line.buffer.read::<Wide>(line.first_byte() + 16 * piece));
+        |piece: u64| job.pair.map(|line| line.buffer.read_wide(line.first_byte() + 16 * piece));
     share.pipeline(job.pieces, 2, fetch, |piece, pair: [Wide; 2]| {
+        let (mut pair, mask) = (pair.map(Wide::bits), u128::MAX >> (128 - width));
         if pair[0] != pair[1] {
-            let (mut pair, mask) = (pair.map(Wide::bits), u128::MAX >> (128 - width));
             for position in piece * per_piece..(piece + 1) * per_piece {
                 visit(position, pair.map(|bits| bits & mask));
                 pair = pair.map(|bits| bits.wrapping_shr(width));

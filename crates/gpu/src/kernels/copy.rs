@@ -78,6 +78,8 @@ where
     T: Plain + Default + TryFrom<S>,
     S: Plain + From<T>,
 {
+    /// Keeps offsets unsigned, so that each takes one register even once it is extended.
+    const BIAS: i64 = 1 << 31;
     let ([source, target], kept) = (&job.ends, thread.shared::<S>(0));
     let position = |turn: usize| thread.index + turn as u32 * THREADS;
     let exists = |turn| position(turn) < job.volume;
@@ -85,11 +87,11 @@ where
     let places: [_; DEPTH] = from_fn(|turn| {
         let position = position(turn).min(job.volume - 1).into();
         let ([from, order], [to]) = (job.reads.offsets(position), job.writes.offsets(position));
-        (from as i32, slot(order as u32), to as i32)
+        ((from + BIAS) as u32, slot(order as u32), (to + BIAS) as u32)
     });
     let mut tile = u64::from(thread.block);
     while tile < job.count {
-        let [from, to] = job.tiles.offsets(tile);
+        let [from, to] = job.tiles.offsets(tile).map(|offset| offset - BIAS);
         let read =
             |turn: usize| source.buffer.read(start::<T>(source, from + i64::from(places[turn].0)));
         let elements: [T; DEPTH] =

@@ -4,7 +4,6 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use samebits_math::fingerprint::{Digest, Normaliser, key};
 
-use crate::memory::Wide;
 use crate::share::Share;
 use crate::team::reduce_block;
 use crate::{Axes, Buffer, Line, Thread};
@@ -27,7 +26,7 @@ pub struct Fingerprint {
 pub(super) fn digest(job: &Fingerprint, thread: Thread) {
     let (input, share, mut digest) = (&job.input, Share::of_grid(thread), Digest::default());
     let mut add = |position, word| digest = digest.plus(job.normaliser.apply(word), key(position));
-    let fetch = |piece| input.buffer.read::<Wide>(input.first_byte() + 16 * piece);
+    let fetch = |piece| input.buffer.read_wide(input.first_byte() + 16 * piece);
     share.pipeline(job.pieces, 4, fetch, |piece, bytes| {
         add(2 * piece, bytes.halves()[0]);
         add(2 * piece + 1, bytes.halves()[1]);

@@ -13,7 +13,6 @@ pub mod segment_gradient;
 pub mod softmax;
 pub mod sum;
 
-use crate::memory::Wide;
 use crate::{Steps, Thread};
 
 /// A kernel whose parameters are a `P`.
@@ -128,7 +127,7 @@ kernels! {
         copy_2: copy::direct::<u16>,
         copy_4: copy::direct::<u32>,
         copy_8: copy::direct::<u64>,
-        copy_16: copy::direct::<Wide>,
+        copy_16: copy::direct::<u128>,
     ];
     TRANSPOSE: copy::Tiled = [
         transpose_1: copy::tiled::<u8, u32>,

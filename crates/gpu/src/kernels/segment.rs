@@ -117,10 +117,24 @@ impl<'a> Piece<'a> {
     pub fn sweep<E: Element>(&self, share: Share, mut visit: impl FnMut(u64, [E; 4])) {
         let (terms, first) = (&self.job.terms, self.quad.first);
         let line = terms.table.first;
-        if self.quad.is_whole() && terms.table.pitch % 4 == 0 && line.has_piece::<E>(first) {
-            let fetch = |term| terms.row(term).fetch::<E>(first);
-            let unpack = |term, fetched| visit(term, terms.weighted(term, line.unpack(fetched)));
-            share.gather(self.count, 16 / size_of::<E>(), |index| self.term(index), fetch, unpack);
+        if !share.is_rare
+            && self.quad.is_whole()
+            && terms.table.pitch % 4 == 0
+            && line.has_piece::<E>(first)
+        {
+            E::sized([line], |[line]| {
+                let terms = Terms { table: Table { first: line, ..terms.table }, ..*terms };
+                let fetch = |term| terms.row(term).fetch::<E>(first);
+                let unpack =
+                    |term, fetched| visit(term, terms.weighted(term, line.unpack(fetched)));
+                share.gather(
+                    self.count,
+                    16 / size_of::<E>(),
+                    |index| self.term(index),
+                    fetch,
+                    unpack,
+                );
+            });
         } else {
             share.each(self.count, |index| {
                 visit(self.term(index), terms.load(self.term(index), self.quad))

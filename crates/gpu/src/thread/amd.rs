@@ -2,6 +2,7 @@
 
 use core::arch::amdgpu;
 use core::hint::assert_unchecked;
+pub(crate) use core::ptr::read as load_wide;
 use core::sync::atomic::{Ordering, compiler_fence};
 
 // The instruction that narrows is left alone, because LLVM may fold a multiplication into it.
@@ -12,8 +13,6 @@ use super::{Grid, Launch, Thread};
 unsafe extern "C" {
     #[link_name = "llvm.amdgcn.is.shared"]
     safe fn is_shared(pointer: *const u8) -> bool;
-    #[link_name = "llvm.amdgcn.is.private"]
-    safe fn is_private(pointer: *const u8) -> bool;
     #[link_name = "llvm.amdgcn.s.waitcnt"]
     safe fn wait_for_accesses(outstanding: u32);
 }
@@ -71,14 +70,6 @@ impl Thread {
         let (index, block) = (amdgpu::workitem_id_x(), amdgpu::workgroup_id_x());
         Self { index, block, grid, machine: Machine { shared } }
     }
-}
-
-/// A pointer that the compiler knows to be to global memory.
-pub(crate) fn global(address: u64) -> *mut u8 {
-    let pointer = address as *mut u8;
-    // SAFETY: buffers hold no other addresses.
-    unsafe { assert_unchecked(!is_shared(pointer) & !is_private(pointer)) };
-    pointer
 }
 
 pub(crate) fn exit() -> ! {

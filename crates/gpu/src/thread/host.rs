@@ -1,5 +1,7 @@
 //! Threads on the host, where a simulator stands in for the hardware.
 
+pub(crate) use core::ptr::read as load_wide;
+
 pub(crate) use samebits_math::narrow::{f16_to_f32, f32_to_f16};
 
 use super::{Grid, Thread};
@@ -45,10 +47,6 @@ impl Thread {
     pub unsafe fn simulated(index: u32, block: u32, grid: Grid, machine: Machine) -> Self {
         Self { index, block, grid, machine }
     }
-}
-
-pub(crate) fn global(address: u64) -> *mut u8 {
-    address as *mut u8
 }
 
 /// The host calls kernels through their table.

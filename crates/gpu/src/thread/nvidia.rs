@@ -1,9 +1,9 @@
 //! Threads on NVIDIA GPUs.
 
 use core::arch::{asm, global_asm, nvptx};
-use core::hint::assert_unchecked;
 
 use super::{Grid, Thread};
+use crate::memory::Wide;
 
 global_asm!(".extern .shared .align 16 .b8 samebits_shared[];");
 
@@ -12,10 +12,6 @@ unsafe extern "C" {
     safe fn shuffle(members: u32, value: u32, lane: u32, last_lane: u32) -> u32;
     #[link_name = "llvm.nvvm.vote.ballot.sync"]
     safe fn ballot(members: u32, vote: bool) -> u32;
-    #[link_name = "llvm.nvvm.isspacep.global"]
-    safe fn is_global(pointer: *const u8) -> bool;
-    #[link_name = "llvm.nvvm.isspacep.shared"]
-    safe fn is_shared(pointer: *const u8) -> bool;
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +47,6 @@ impl Machine {
         // SAFETY: this is the generic address of the array above, which is in shared memory.
         unsafe {
             asm!("cvta.shared.u64 {}, samebits_shared;", out(reg64) pointer, options(pure, nomem, nostack));
-            assert_unchecked(is_shared(pointer));
         }
         pointer
     }
@@ -65,11 +60,23 @@ impl Thread {
     }
 }
 
-/// A pointer that the compiler knows to be to global memory.
-pub(crate) fn global(address: u64) -> *mut u8 {
-    // SAFETY: buffers hold no other addresses.
-    unsafe { assert_unchecked(is_global(address as *const u8)) };
-    address as *mut u8
+/// Loads 16 bytes in one instruction, which LLVM would split wherever it uses them in pairs.
+///
+/// # Safety
+///
+/// They must be aligned, and in global memory.
+pub(crate) unsafe fn load_wide(pointer: *const Wide) -> Wide {
+    let (a, b, c, d);
+    // SAFETY: as the caller promises.
+    unsafe {
+        asm!(
+            "{{ .reg .u64 at; cvta.to.global.u64 at, {4};",
+            "ld.global.v4.b32 {{{0}, {1}, {2}, {3}}}, [at]; }}",
+            out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) pointer,
+            options(pure, readonly, nostack),
+        );
+    }
+    Wide([a, b, c, d])
 }
 
 pub(crate) fn exit() -> ! {

@@ -117,7 +117,7 @@ fn the_autotuner_rejects_wrong_bits_and_writes_outside_the_output() {
     let kernels = [one_bit_off, overrunning, reverse::<false>];
     let expected = [View::from(&reversed()).to_tensor().unwrap()];
     let trials = try_all(&on_sim(), &expected, |candidate| {
-        let faulty = Launch::ALL.iter().zip(kernels).find(|(&launch, _)| launch == candidate);
+        let faulty = Launch::ALL.iter().zip(kernels).find(|(launch, _)| **launch == candidate);
         let run = faulty.map_or(reverse::<true> as Run, |(_, run)| run);
         Ok(vec![launch(&Context::current()?.at(Place::Sim), run)?])
     });
