@@ -1,6 +1,6 @@
 """Checks samebits' bits on a GPU, and times each op beside PyTorch.
 
-It needs only PyTorch and a wheel that was built for the GPU. The exit status is 1 if any bits differ.
+It needs only PyTorch and a wheel built for the GPU. The exit status is 1 if any bits differ.
 """
 
 import argparse
@@ -166,7 +166,7 @@ def main() -> int:
     parser.add_argument(
         "--place",
         default=f"{vendor}:0",
-        help="cuda:N or hip:N; or sim, to try this script on small inputs, whose times mean nothing",
+        help="cuda:N or hip:N; or sim, to try this on small inputs, whose times mean nothing",
     )
     place = parser.parse_args().place
     is_simulated = place == "sim"

@@ -21,7 +21,7 @@ FORBIDDEN = {
     r"|\bds_(pk_)?(add|min|max)(_rtn)?_b?f(16|32|64)",
     "approximate": r"\.(approx|full)\.",
     "flush-to-zero": r"\.ftz\.|\bv_ma[cd](ak|mk)?_f32|_float_denorm_mode_\w+ [012]",
-    "fusable": rf"\b(add|sub|mul|mad){FLOAT}",
+    "fusable": rf"(^|\s)(add|sub|mul|mad)(\.sat)?{FLOAT}",
 }
 
 #: The registers and the spills of each kernel.

@@ -56,13 +56,15 @@ fn variable(name: &str) -> String {
 
 /// The PTX or the code object for one chip, which is also left in `out` as `CHIP.image`.
 fn compile(out: &Path, target: &str, chip: &str, is_debug: bool) -> Result<Vec<u8>, String> {
-    let (image, is_ptx) = (out.join(chip).with_extension("image"), target.starts_with("nvptx"));
+    // Cargo gives another `out` to Clippy and to each set of packages. All share one build.
+    let shared = out.ancestors().nth(2).unwrap_or(out).join("samebits-kernels").join(chip);
+    let (image, is_ptx) = (shared.join("image"), target.starts_with("nvptx"));
     // A failed check is reported by a debug build. In a release build it is a trap.
     let panic = if is_debug { "abort" } else { "immediate-abort" };
     let flags = format!("-Ctarget-cpu={chip} -Zunstable-options -Cpanic={panic} {OPTIMISATIONS}");
     let mut cargo = Command::new(variable("CARGO"));
     cargo.args(["rustc", "--quiet", "--lib", "--release", "-Zbuild-std=core", "--target", target]);
-    cargo.arg("--target-dir").arg(out.join(chip));
+    cargo.arg("--target-dir").arg(&shared);
     for setting in ["lto='fat'", "codegen-units=1", "opt-level=3", "debug=false"] {
         cargo.arg(format!("--config=profile.release.{setting}"));
     }
@@ -82,13 +84,18 @@ fn compile(out: &Path, target: &str, chip: &str, is_debug: bool) -> Result<Vec<u
             cargo.env_remove(name);
         }
     }
-    println!("cargo::rerun-if-changed=src");
+    // In the workspace, the math crate can change too.
+    for sources in ["src", "../math/src"].into_iter().filter(|path| Path::new(path).exists()) {
+        println!("cargo::rerun-if-changed={sources}");
+    }
     if !cargo.status().map_err(|error| error.to_string())?.success() {
         return Err(format!(
             "the kernels did not compile for {chip}; they need `rustup component add rust-src`"
         ));
     }
-    fs::read(&image).map_err(|error| format!("{}: {error}", image.display()))
+    fs::copy(&image, out.join(chip).with_extension("image"))
+        .and_then(|_| fs::read(&image))
+        .map_err(|error| format!("{}: {error}", image.display()))
 }
 
 /// Tells `ptxas` the largest block, which Rust has no attribute for. It then keeps each kernel

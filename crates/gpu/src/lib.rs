@@ -7,6 +7,7 @@
 
 #![no_std]
 #![deny(unsafe_code)]
+#![allow(clippy::needless_range_loop, reason = "counted loops are unrolled into registers")]
 #![cfg_attr(device, allow(internal_features), feature(abi_gpu_kernel, link_llvm_intrinsics))]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, stdarch_nvptx))]
 #![cfg_attr(target_arch = "amdgpu", feature(stdarch_amdgpu))]

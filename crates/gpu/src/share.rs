@@ -118,36 +118,29 @@ impl Share {
         let (body, first) =
             (length.saturating_sub(head as u64), |item: u64| head + 4 * item as i64);
         let is_aligned = |all, line: Line| all & (!line.is_present() | line.has_piece::<E>(head));
-        let are_alike = lines.into_iter().fold(true, |all, line| {
-            all & (!line.is_present() | (line.shift() == lines[0].shift()))
-        });
-        let are_aligned =
-            outs.into_iter().fold(lines.into_iter().fold(true, is_aligned), is_aligned);
+        let is_alike =
+            |all, line: Line| all & (!line.is_present() | (line.shift() == lines[0].shift()));
+        let is_fast = !self.is_rare
+            & lines.into_iter().fold(true, is_alike)
+            & lines.into_iter().fold(true, is_aligned)
+            & outs.into_iter().fold(true, is_aligned);
 
         // The main loop has no edges to check, and keeps about 64 bytes under way.
         let (depth, mut item) = ((16 / (L * size_of::<E>())).max(1), self.rank);
         E::sized(lines, |lines| {
-            while !self.is_rare
-                && are_aligned
-                && are_alike
-                && item + (depth as u64 - 1) * self.workers < body / 4
-            {
+            while is_fast && item + (depth as u64 - 1) * self.workers < body / 4 {
                 let first = |slot: usize| first(item + slot as u64 * self.workers);
+                let fetch = |line: usize, slot| match slot < depth {
+                    true => lines[line].fetch::<E>(first(slot)),
+                    false => Fetched::default(),
+                };
                 let fetched: [[_; 4]; L] = from_fn(|line| match is_present(line) {
-                    true => from_fn(|slot| {
-                        if slot < depth {
-                            lines[line].fetch::<E>(first(slot))
-                        } else {
-                            Fetched::default()
-                        }
-                    }),
+                    true => from_fn(|slot| fetch(line, slot)),
                     false => Default::default(),
                 });
                 for slot in 0..depth {
-                    visit(
-                        Quad::piece(first(slot)),
-                        from_fn(|line| lines[line].unpack(fetched[line][slot])),
-                    );
+                    let values = from_fn(|line| lines[line].unpack(fetched[line][slot]));
+                    visit(Quad::piece(first(slot)), values);
                 }
                 item += depth as u64 * self.workers;
             }

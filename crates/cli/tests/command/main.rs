@@ -2,6 +2,8 @@
 
 mod check;
 mod diff;
+#[cfg(all(feature = "cuda", feature = "hip", target_os = "linux"))]
+mod drivers;
 mod hash;
 mod op;
 mod place;

@@ -1,9 +1,11 @@
 //! `--place`, which changes where the work is done and nothing that is printed.
 
-use crate::{Folder, view};
+use std::process::Command;
 
-#[test]
-fn the_simulator_prints_and_writes_what_the_cpu_does() {
+use crate::{Folder, Ran, view};
+
+/// Checks that each `command` prints and writes in `place` what it does on the CPU.
+pub fn assert_prints_as_the_cpu(place: &str, command: impl Fn(&Folder, &str) -> Command) {
     let folder = Folder::with_example();
     folder.save_one("x.npy", view(&[1.5f32, f32::NAN, -2.0, 0.0], &[2, 2]));
     folder.save_one("y.npy", view(&[1.5f32, -f32::NAN, -2.5, 0.0], &[2, 2]));
@@ -16,11 +18,17 @@ fn the_simulator_prints_and_writes_what_the_cpu_does() {
         ("diff x.npy y.npy --rule bytes", 1),
     ] {
         let on_cpu = folder.run(arguments).text(status);
-        assert_eq!(folder.run(&format!("{arguments} --place sim")).text(status), on_cpu);
+        let there = Ran::of(&mut command(&folder, &format!("{arguments} --place {place}")));
+        assert_eq!(there.text(status), on_cpu);
     }
     let written = folder.run("hash out.npz").text(0);
     folder.run("op cross-entropy logits.npy labels.npy --grad -o out.npz").text(0);
     assert_eq!(folder.run("hash out.npz").text(0), written);
+}
+
+#[test]
+fn the_simulator_prints_and_writes_what_the_cpu_does() {
+    assert_prints_as_the_cpu("sim", Folder::command);
 }
 
 #[test]

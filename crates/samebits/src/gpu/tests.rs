@@ -82,7 +82,11 @@ fn a_failed_assertion_just_before_a_barrier_gives_its_line() {
 
 #[test]
 fn a_meeting_that_some_threads_miss_is_caught() {
-    let barrier: Run = |_, thread| (thread.index < 64).then(|| thread.barrier()).unwrap_or(());
+    let barrier: Run = |_, thread| {
+        if thread.index < 64 {
+            thread.barrier();
+        }
+    };
     assert_caught(barrier, "only some threads of a block came here");
     let shuffle: Run = |out, thread| {
         if thread.lane() > 0 {
