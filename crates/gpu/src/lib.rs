@@ -28,10 +28,10 @@ mod thread;
 pub use axes::{Axes, Divisor, MAX_AXES};
 pub use fault::Fault;
 pub use line::{Line, Table};
-pub use memory::{Buffer, Plain, Shared};
+pub use memory::{Access, Buffer, Plain, Shared};
 pub use team::{Steps, Teams};
 #[cfg(not(device))]
-pub use thread::{Access, Simulator};
+pub use thread::Simulator;
 pub use thread::{Grid, Launch, Thread};
 
 /// Whether the device code is a debug build, in which a failed check leaves a [`Fault`].

@@ -9,8 +9,8 @@ use samebits_math::fingerprint::Digest;
 use samebits_math::softmax::{Denominator, Leaders};
 use samebits_math::sum::Estimate;
 
-use crate::Thread;
 use crate::thread::machine;
+use crate::{Access, Thread};
 
 /// A type that threads can pass to each other.
 ///
@@ -160,6 +160,17 @@ impl Buffer<u64> {
     }
 }
 
+/// What a thread does with some shared memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// It reads.
+    Read,
+    /// It writes.
+    Write,
+    /// It reads or updates atomically.
+    Atomic,
+}
+
 /// Elements in a block's shared memory, which at first holds anything.
 #[derive(Clone, Copy)]
 pub struct Shared<T> {
@@ -168,39 +179,47 @@ pub struct Shared<T> {
     elements: PhantomData<T>,
 }
 
-/// Where an element of a [`Shared`] is. The simulator is told what is done with it.
-macro_rules! pointer {
-    ($shared:ident, $index:ident, $type:ty, $access:ident) => {{
-        let start = $shared.start + $index * size_of::<$type>() as u32;
-        check::<$type>(0, $shared.thread.grid.shared.into(), start.into());
-        #[cfg(device)]
-        let pointer = $shared.thread.machine.shared().wrapping_add(start as usize);
-        #[cfg(not(device))]
-        let pointer =
-            $shared.thread.machine.shared(start, size_of::<$type>(), crate::Access::$access);
-        pointer.cast::<$type>()
-    }};
-}
-
 impl<T: Plain> Shared<T> {
     pub(crate) fn new(thread: Thread, start: u32) -> Self {
         Self { thread, start, elements: PhantomData }
     }
 
+    /// The byte at which an element starts.
+    #[track_caller]
+    fn locate(self, index: u32) -> u32 {
+        let start = self.start + index * size_of::<T>() as u32;
+        check::<T>(0, self.thread.grid.shared.into(), start.into());
+        start
+    }
+
+    /// Where an element is. The simulator is told what is done with it.
+    #[track_caller]
+    fn pointer(self, index: u32, access: Access) -> *mut T {
+        self.thread.machine.shared(self.locate(index), size_of::<T>(), access).cast()
+    }
+
     /// An element.
     #[track_caller]
     pub fn get(self, index: u32) -> T {
-        let pointer = pointer!(self, index, T, Read);
         // SAFETY: as for `Buffer::read`.
-        unsafe { pointer.read() }
+        unsafe {
+            core::cfg_select! {
+                target_arch = "nvptx64" => machine::load_shared(self.locate(index)),
+                _ => self.pointer(index, Access::Read).read(),
+            }
+        }
     }
 
     /// Sets an element.
     #[track_caller]
     pub fn set(self, index: u32, value: T) {
-        let pointer = pointer!(self, index, T, Write);
         // SAFETY: as for `Buffer::read`.
-        unsafe { pointer.write(value) }
+        unsafe {
+            core::cfg_select! {
+                target_arch = "nvptx64" => machine::store_shared(self.locate(index), value),
+                _ => self.pointer(index, Access::Write).write(value),
+            }
+        }
     }
 }
 
@@ -208,7 +227,7 @@ impl Shared<u32> {
     /// Adds to an element atomically, and returns what it was.
     #[track_caller]
     pub(crate) fn fetch_add(self, index: u32, value: u32) -> u32 {
-        let pointer = pointer!(self, index, u32, Atomic);
+        let pointer = self.pointer(index, Access::Atomic);
         // SAFETY: as for `Buffer::read`.
         unsafe { AtomicU32::from_ptr(pointer) }.fetch_add(value, Relaxed)
     }
@@ -218,7 +237,7 @@ impl Shared<u64> {
     /// An element that threads update together.
     #[track_caller]
     pub(crate) fn atomic<'a>(self, index: u32) -> &'a AtomicU64 {
-        let pointer = pointer!(self, index, u64, Atomic);
+        let pointer = self.pointer(index, Access::Atomic);
         // SAFETY: as for `Buffer::atomic`.
         unsafe { AtomicU64::from_ptr(pointer) }
     }

@@ -9,6 +9,7 @@ use core::sync::atomic::{Ordering, compiler_fence};
 pub(crate) use samebits_math::narrow::{f16_to_f32, f32_to_f16};
 
 use super::{Grid, Launch, Thread};
+use crate::Access;
 
 unsafe extern "C" {
     #[link_name = "llvm.amdgcn.is.shared"]
@@ -52,10 +53,10 @@ impl Machine {
         amdgpu::ballot(vote)
     }
 
-    pub fn shared(self) -> *mut u8 {
+    pub fn shared(self, start: u32, _bytes: usize, _: Access) -> *mut u8 {
         // SAFETY: `Thread::current` found that it is.
         unsafe { assert_unchecked(is_shared(self.shared as *const u8)) };
-        self.shared as *mut u8
+        (self.shared as *mut u8).wrapping_add(start as usize)
     }
 }
 

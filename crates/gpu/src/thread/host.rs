@@ -5,17 +5,7 @@ pub(crate) use core::ptr::read as load_wide;
 pub(crate) use samebits_math::narrow::{f16_to_f32, f32_to_f16};
 
 use super::{Grid, Thread};
-
-/// What a thread does with some shared memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// It reads.
-    Read,
-    /// It writes.
-    Write,
-    /// It reads or updates atomically.
-    Atomic,
-}
+use crate::Access;
 
 /// The hardware, as one thread sees it. The methods are those of [`Thread`].
 pub trait Simulator {

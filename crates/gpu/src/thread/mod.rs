@@ -7,7 +7,7 @@ pub(crate) mod machine;
 
 use machine::Machine;
 #[cfg(not(device))]
-pub use machine::{Access, Simulator};
+pub use machine::Simulator;
 
 use crate::{Plain, Shared};
 

@@ -1,9 +1,11 @@
 //! Threads on NVIDIA GPUs.
 
 use core::arch::{asm, global_asm, nvptx};
+use core::mem::MaybeUninit;
 
 use super::{Grid, Thread};
 use crate::memory::Wide;
+use crate::{Access, Plain};
 
 global_asm!(".extern .shared .align 16 .b8 samebits_shared[];");
 
@@ -42,13 +44,81 @@ impl Machine {
         ballot(u32::MAX, vote).into()
     }
 
-    pub fn shared(self) -> *mut u8 {
+    pub fn shared(self, start: u32, _bytes: usize, _: Access) -> *mut u8 {
         let pointer: *mut u8;
         // SAFETY: this is the generic address of the array above, which is in shared memory.
         unsafe {
             asm!("cvta.shared.u64 {}, samebits_shared;", out(reg64) pointer, options(pure, nomem, nostack));
         }
-        pointer
+        pointer.wrapping_add(start as usize)
+    }
+}
+
+/// Evaluates `$body` for each of the widest pieces that a `$type` at `$start` in shared memory is
+/// aligned for. LLVM cannot be told that a pointer is to there, and would use generic accesses.
+macro_rules! for_pieces {
+    ($type:ty, $start:ident, |$at:ident, $byte:ident| $body:expr) => {
+        const { assert!(align_of::<$type>() >= 4 && size_of::<$type>() <= 64) };
+        let base: u32;
+        asm!("mov.u32 {}, samebits_shared;", out(reg32) base, options(pure, nomem, nostack));
+        for piece in 0..size_of::<$type>() / align_of::<$type>() {
+            let $byte = piece * align_of::<$type>();
+            let $at = base + $start + $byte as u32;
+            $body
+        }
+    };
+}
+
+/// The `T` at byte `start` of shared memory.
+///
+/// # Safety
+///
+/// It must be aligned, and within that memory.
+pub(crate) unsafe fn load_shared<T: Plain>(start: u32) -> T {
+    let mut value = MaybeUninit::<T>::uninit();
+    // SAFETY: as the caller promises. The pieces fill the value.
+    unsafe {
+        for_pieces!(T, start, |at, byte| {
+            let to = value.as_mut_ptr().byte_add(byte);
+            match align_of::<T>() {
+                4 => asm!("ld.shared.b32 {}, [{}];", out(reg32) *to.cast::<u32>(), in(reg32) at),
+                8 => asm!("ld.shared.b64 {}, [{}];", out(reg64) *to.cast::<u64>(), in(reg32) at),
+                _ => {
+                    let (a, b, c, d);
+                    asm!(
+                        "ld.shared.v4.b32 {{{}, {}, {}, {}}}, [{}];",
+                        out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg32) at,
+                    );
+                    to.cast::<Wide>().write(Wide([a, b, c, d]));
+                }
+            }
+        });
+        value.assume_init()
+    }
+}
+
+/// Sets the `T` at byte `start` of shared memory.
+///
+/// # Safety
+///
+/// As for [`load_shared`].
+pub(crate) unsafe fn store_shared<T: Plain>(start: u32, value: T) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        for_pieces!(T, start, |at, byte| {
+            let from = (&raw const value).byte_add(byte);
+            match align_of::<T>() {
+                4 => asm!("st.shared.b32 [{}], {};", in(reg32) at, in(reg32) *from.cast::<u32>()),
+                8 => asm!("st.shared.b64 [{}], {};", in(reg32) at, in(reg64) *from.cast::<u64>()),
+                _ => {
+                    let Wide([a, b, c, d]) = *from.cast();
+                    asm!(
+                        "st.shared.v4.b32 [{}], {{{}, {}, {}, {}}};",
+                        in(reg32) at, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d,
+                    );
+                }
+            }
+        });
     }
 }
 

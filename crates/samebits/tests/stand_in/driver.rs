@@ -1,7 +1,8 @@
 //! A stand-in for both vendors' libraries, so that the code that calls them runs without a GPU.
 //!
 //! It has two devices, holds callers to the documented rules of each API, and runs the kernel that
-//! is named in the simulator. So it checks the host's side, and not the device code.
+//! is named in the simulator. If `TRANSLATED_PTX` names a library that was built from the output of
+//! `scripts/ptx_to_c.py`, the kernel is taken from that, which checks the device code too.
 
 #![allow(unsafe_code, clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 
@@ -9,12 +10,13 @@ use std::alloc::{self, Layout};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int};
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 use std::{array, ptr};
 
+use libloading::Library;
 use samebits::Schedule;
 use samebits_gpu::kernels::{NAMES, run_named};
-use samebits_gpu::{Fault, Grid, Launch};
+use samebits_gpu::{Fault, Grid, Launch, Thread};
 
 const INVALID: c_int = 1;
 const NO_CONTEXT: c_int = 201;
@@ -44,6 +46,28 @@ fn allocate(device: c_int, bytes: usize) -> u64 {
     address
 }
 
+static TRANSLATED: LazyLock<Option<Library>> = LazyLock::new(|| {
+    std::env::var_os("TRANSLATED_PTX").map(|path| unsafe { Library::new(path) }.unwrap())
+});
+
+type Translated = extern "C-unwind" fn(&Special, *const u8);
+
+/// What translated code knows of its thread.
+#[repr(C)]
+struct Special<'a>(u32, u32, &'a Thread, extern "C-unwind" fn(&Thread, u32, u32, u32) -> u32);
+
+#[allow(improper_ctypes_definitions, reason = "C only hands the thread back")]
+extern "C-unwind" fn meet(thread: &Thread, kind: u32, value: u32, lane: u32) -> u32 {
+    match kind {
+        0 => {
+            thread.barrier();
+            0
+        }
+        1 => thread.shuffle(value, lane),
+        _ => thread.ballot(value != 0) as u32,
+    }
+}
+
 /// A module is the address of its fault record, and a function is a module and a kernel.
 type Function = (u64, &'static str);
 
@@ -67,7 +91,12 @@ unsafe fn launch(
         unsafe { (fault as *mut Fault).write(Fault { line: 42, file }) };
         return 0;
     }
-    let run = |thread| assert!(unsafe { run_named(name, launch, thread) });
+    let translated =
+        TRANSLATED.as_ref().map(|library| unsafe { *library.get::<Translated>(name).unwrap() });
+    let run = |thread: Thread| match translated {
+        Some(kernel) => kernel(&Special(thread.index, thread.block, &thread, meet), launch),
+        None => assert!(unsafe { run_named(name, launch, thread) }),
+    };
     samebits::simulate(grid, Schedule::new(warp, 0).unwrap(), &run).map_or(LAUNCH_FAILED, |()| 0)
 }
 
