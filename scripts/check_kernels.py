@@ -63,7 +63,12 @@ def amd(image: Path) -> tuple[str, Usage]:
     notes = output(tools / "llvm-readobj", "--notes", image)
     pattern = r"\.symbol: +(\w+)\.kd.*?\.vgpr_count: +(\d+).*?\.vgpr_spill_count: +(\d+)"
     usage = {name: (used, spilt) for name, used, spilt in re.findall(pattern, notes, re.DOTALL)}
-    return output(tools / "llvm-objdump", "-D", "-j", ".text", "-j", ".rodata", image), usage
+    # The float mode of each kernel is in its descriptor, whose address is its offset in the file.
+    symbols = output(tools / "llvm-nm", image)
+    addresses = {name: int(at, 16) for at, name in re.findall(r"(\w+) \w (\w+)\.kd", symbols)}
+    modes = [image.read_bytes()[addresses[name] + 50] for name in usage]
+    lines = [f"_float_denorm_mode_any {min(mode & 3, mode >> 2 & 3)}" for mode in modes]
+    return "\n".join([output(tools / "llvm-objdump", "-d", image), *lines]), usage
 
 
 def main() -> int:

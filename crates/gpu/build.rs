@@ -61,7 +61,10 @@ fn compile(out: &Path, target: &str, chip: &str, is_debug: bool) -> Result<Vec<u
     let (image, is_ptx) = (shared.join("image"), target.starts_with("nvptx"));
     // A failed check is reported by a debug build. In a release build it is a trap.
     let panic = if is_debug { "abort" } else { "immediate-abort" };
-    let flags = format!("-Ctarget-cpu={chip} -Zunstable-options -Cpanic={panic} {OPTIMISATIONS}");
+    // LLVM's default, a later version, would need ROCm 6.3.
+    let format = if is_ptx { "" } else { "-Cllvm-args=-amdhsa-code-object-version=5" };
+    let flags =
+        format!("-Ctarget-cpu={chip} -Zunstable-options -Cpanic={panic} {format} {OPTIMISATIONS}");
     let mut cargo = Command::new(variable("CARGO"));
     cargo.args(["rustc", "--quiet", "--lib", "--release", "-Zbuild-std=core", "--target", target]);
     cargo.arg("--target-dir").arg(&shared);

@@ -49,7 +49,7 @@ class _Differentiable(torch.autograd.Function):
                 gradients[index] = call.gradient(index)
         ctx.set_materialize_grads(False)
         ready = []
-        if op.fused and needs[2] and not call.is_fused and _is_worth_fusing(options):
+        if op.fused and needs[2] and not call.is_fused and _is_worth_fusing(arrays, options):
             result, *ready = op.fused(*arrays, options)
         else:
             result = call.run(*arrays, options)
@@ -75,7 +75,7 @@ class _Differentiable(torch.autograd.Function):
             upstream = upstream.to_dense()
         elif upstream._is_zerotensor():
             upstream = upstream.clone()
-        if call.op.fused and upstream.ndim == 0:
+        if call.op.fused and upstream.ndim == 0 and (ready is not None or not upstream.is_cuda):
             is_one = upstream.item() == 1
             ready = ready if is_one else None
             # Setting an attribute of a class makes Python forget what it knew of that class.
@@ -104,7 +104,10 @@ def _save(ctx: Any, arrays: tuple[Any, ...]) -> dict[int, Any]:
     return others
 
 
-def _is_worth_fusing(options: Options) -> bool:
+def _is_worth_fusing(arrays: tuple[Any, ...], options: Options) -> bool:
+    # Reading the upstream gradient waits for a GPU, which only a loss with labels does anyway.
+    if arrays[0].is_cuda and torch.is_tensor(arrays[1]) and arrays[1].is_floating_point():
+        return False
     reduction = options[-1]
     # Checkpointing and offloading hook what is saved, and would miss a gradient made early.
     is_scalar = str(reduction).lower() != "none"

@@ -1,6 +1,7 @@
 //! Running an op: the interpreter lock, the kind of the results, and errors.
 
 use std::cell::{Cell, RefCell};
+use std::fmt;
 
 use pyo3::exceptions::{PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -39,7 +40,36 @@ pub fn compute<R: Send>(
         Some(threads) => Context::current()?.with_executor(threads).install(work),
         None => work(),
     };
-    if elements < 64 << 10 && !is_on_gpu { run() } else { py.detach(run) }.map_err(raise)
+    let outcome = if elements < 64 << 10 && !is_on_gpu { run() } else { py.detach(run) };
+    let kept = KEPT.take();
+    outcome.map_err(|error| {
+        let kept = kept.filter(|(kind, _)| *kind == error.kind());
+        kept.map_or_else(|| raise(error), |(_, cause)| cause)
+    })
+}
+
+thread_local! {
+    /// An exception that is to pass through an op unchanged, and the kind of error that carries it.
+    static KEPT: Cell<Option<(ErrorKind, PyErr)>> = const { Cell::new(None) };
+}
+
+/// Calls a framework from within an op, in order to `act`.
+pub fn calling_back<R>(
+    act: fmt::Arguments,
+    call: impl FnOnce(Python) -> PyResult<R>,
+) -> samebits::Result<R> {
+    Python::attach(|py| {
+        call(py).map_err(|cause| {
+            // PyTorch's allocators raise `RuntimeError`, or on a GPU a subclass that programs catch.
+            let is_memory = cause.is_instance_of::<PyRuntimeError>(py)
+                || cause.is_instance_of::<PyMemoryError>(py);
+            let (kind, text) =
+                (if is_memory { ErrorKind::Memory } else { ErrorKind::Value }, cause.to_string());
+            let is_plain = cause.value(py).is_exact_instance_of::<PyRuntimeError>();
+            KEPT.set((!is_plain).then_some((kind, cause)));
+            Error::new(kind, format_args!("cannot {act}: {}", text.lines().next().unwrap_or("")))
+        })
+    })
 }
 
 /// Runs an op on about so many elements. Its results are PyTorch tensors if `first` is one, and

@@ -107,7 +107,8 @@ impl<'py> Input<'py> {
             if resolved.is_none() {
                 dlpack::check_numeric(argument, object)?;
             }
-            let (capsule, strided) = dlpack::import(argument, resolved.as_ref().unwrap_or(object))?;
+            let exporter = resolved.as_ref().map_or(Ok(object.clone()), torch::exporter)?;
+            let (capsule, strided) = dlpack::import(argument, &exporter)?;
             if resolved.is_none() && strided.place != Place::Cpu {
                 let place = strided.place;
                 return Err(argument

@@ -10,9 +10,10 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple, PyType};
-use samebits::{Allocator, DType, Error, ErrorKind, Kind, Memory, Recycler, Shape, Tensor};
+use samebits::{Allocator, DType, Kind, Memory, Recycler, Shape, Tensor};
 
 use self::shim::Shim;
+use crate::call::calling_back;
 use crate::input::{Argument, Strided};
 use crate::{dlpack, ndarray};
 
@@ -63,6 +64,17 @@ pub fn resolved<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, P
     Ok(Some(tensor))
 }
 
+/// What to import a [`resolved`] tensor from. On a GPU, its `__dlpack__` would insist on the current
+/// device, and make another stream wait.
+pub fn exporter<'py>(tensor: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    static TO_DLPACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let py = tensor.py();
+    match gpu::is_simulating() || tensor.getattr(intern!(py, "is_cuda"))?.is_truthy()? {
+        true => TO_DLPACK.import(py, "torch.utils.dlpack", "to_dlpack")?.call1((tensor,)),
+        false => Ok(tensor.clone()),
+    }
+}
+
 /// Has PyTorch allocate outputs. Unlike tensors made from DLPack, those can be resized, and
 /// PyTorch's profiler sees them.
 pub struct Outputs;
@@ -80,18 +92,11 @@ impl Allocator for Outputs {
     }
 
     fn allocate_output(&self, dtype: DType, shape: &Shape) -> samebits::Result<Box<dyn Memory>> {
-        let mut output = Python::attach(|py| {
-            empty(py, dtype, shape).map_err(|cause| allocation_error(dtype, shape, &cause))
-        })?;
+        let mut output =
+            calling_back(format_args!("allocate {dtype}{shape}"), |py| empty(py, dtype, shape))?;
         samebits::advise_huge_pages(output.bytes_mut());
         Ok(Box::new(output))
     }
-}
-
-fn allocation_error(dtype: DType, shape: &Shape, cause: &PyErr) -> Error {
-    let cause = cause.to_string();
-    let reason = cause.lines().next().unwrap_or("");
-    Error::new(ErrorKind::Memory, format_args!("cannot allocate {dtype}{shape}: {reason}"))
 }
 
 fn torch_dtype(py: Python<'_>, dtype: DType) -> PyResult<&Bound<'_, PyAny>> {

@@ -73,7 +73,7 @@ impl Gpu {
     }
 
     pub fn processors(&self) -> u64 {
-        self.driver.processors().into()
+        self.driver.processors(self.cx.gpu().schedule).into()
     }
 
     /// A temporary in row-major order, which holds anything.
@@ -92,14 +92,17 @@ impl Gpu {
     /// Has `work` queue kernels that update a record, which starts as `blank`, and waits for it.
     pub fn record<const N: usize>(
         &self,
-        mut blank: [u64; N],
+        blank: [u64; N],
         work: impl FnOnce(Buffer<u64>) -> Result<()>,
     ) -> Result<[u64; N]> {
-        let record = self.scratch(DType::U64, &[N])?;
-        self.upload(bytemuck::cast_slice(&blank), record.region, 0)?;
-        work(record.buffer())?;
-        self.download(record.region, 0, bytemuck::cast_slice_mut(&mut blank))?;
-        Ok(blank)
+        let (record, mut found) = (self.scratch(DType::U64, &[N])?, [0; N]);
+        // SAFETY: the record is as long as `blank`, and the download waits whatever `work` gives.
+        unsafe {
+            self.driver.upload(self.stream, bytemuck::cast_slice(&blank), record.region.address)
+        }?;
+        let queued = work(record.buffer());
+        let waited = self.download(record.region, 0, bytemuck::cast_slice_mut(&mut found));
+        queued.and(waited).map(|()| found)
     }
 
     /// The address of so many `bytes` from `start` in `region`, unless there are none.
@@ -111,8 +114,9 @@ impl Gpu {
     /// Copies `source` to byte `start` of `target`.
     pub fn upload(&self, source: &[u8], target: Region, start: usize) -> Result<()> {
         let Some(address) = self.within(target, start, source.len()) else { return Ok(()) };
-        // SAFETY: the bytes lie within a region of this device.
-        unsafe { self.driver.upload(self.stream, source, address) }
+        // SAFETY: the bytes lie within a region of this device, and the copy is waited for.
+        unsafe { self.driver.upload(self.stream, source, address) }?;
+        self.driver.synchronize(self.stream)
     }
 
     /// Waits for the work so far, and fills `target` from byte `start` of `source`.

@@ -68,7 +68,7 @@ pub struct Tuning {
     class: Class,
     /// The fastest variant that passed.
     pub chosen: Launch,
-    /// The time of each variant, or why it was rejected.
+    /// The time of each variant, or why it was rejected. It is empty if memory was too short to try.
     pub trials: Vec<(Launch, Result<Duration, String>)>,
 }
 
@@ -121,14 +121,14 @@ pub(super) fn tuned(cx: &Context, family: Family, dtype: DType, rows: Rows) -> R
         let (expected, probe) = (probe.prepare()?.run()?, probe.prepare_on(place)?);
         try_all(&plain, &expected, |_| probe.run())
     });
-    let trials = match trials {
+    let tuning = match trials {
+        Ok(trials) => Tuning { place, class, chosen: fastest(&trials)?, trials },
         // The call itself may need less memory than timing does.
         Err(error) if error.kind() == ErrorKind::Memory => {
-            vec![(Launch::ALL[0], Ok(Duration::ZERO))]
+            Tuning { place, class, chosen: Launch::ALL[0], trials: Vec::new() }
         }
-        trials => trials?,
+        Err(error) => return Err(error),
     };
-    let tuning = Tuning { place, class, chosen: fastest(&trials)?, trials };
     if tuning.trials.iter().any(|(_, outcome)| outcome.is_err()) {
         let _ = writeln!(std::io::stderr(), "samebits: {tuning}");
     }

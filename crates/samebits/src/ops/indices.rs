@@ -1,6 +1,7 @@
 //! Checking labels, ids and indices.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use samebits_gpu::kernels::{CENSUS, census};
 
@@ -16,9 +17,12 @@ use crate::{Context, Kind, Result, View};
 pub(super) struct Indices<'a> {
     pub view: View<'a>,
     column: Matrix<'a>,
+    /// With the bound and the ignored value that it was taken for.
+    first_census: OnceLock<(usize, Option<i64>, Census)>,
 }
 
 /// What is known of some indices once they have all been read.
+#[derive(Clone, Copy)]
 pub(super) struct Census {
     /// How many are in range and are not ignored.
     pub counted: usize,
@@ -39,7 +43,7 @@ impl<'a> Indices<'a> {
         cx.expect_place(name, view.place())?;
         let dtype = view.dtype();
         ensure!(dtype.is_integer(), DType, "{name} is {dtype}; expected an integer dtype");
-        Ok(Self { column: as_column(&view), view })
+        Ok(Self { column: as_column(&view), view, first_census: OnceLock::new() })
     }
 
     pub fn len(&self) -> usize {
@@ -84,7 +88,7 @@ impl<'a> Indices<'a> {
     /// One more than the largest element, or zero if none is positive or zero.
     pub fn bound(&self, cx: &Context) -> Result<usize> {
         if cx.is_on_gpu() {
-            return Gpu::run(cx, |gpu| Ok(self.census_on(gpu, 0, None)?.bound));
+            return Gpu::run(cx, |gpu| Ok(self.census_on(gpu, i64::MAX as usize, None)?.bound));
         }
         let step = |most: &mut i64, _, chunk: &[i64]| {
             *most = dispatch!(cx, _ => chunk.iter().fold(*most, #[inline(always)] |most, &id| most.max(id)));
@@ -115,8 +119,20 @@ impl<'a> Indices<'a> {
         })
     }
 
-    /// Reads them all on a GPU, and waits for what that finds.
+    /// Reads them all on a GPU and waits for what that finds, unless the first census still holds.
     pub fn census_on(&self, gpu: &Gpu, bound: usize, ignored: Option<i64>) -> Result<Census> {
+        if let Some(&(first_bound, first_ignored, found)) = self.first_census.get()
+            && first_ignored == ignored
+            && (first_bound == bound || found.bound <= first_bound.min(bound))
+        {
+            return Ok(found);
+        }
+        let found = self.take_census(gpu, bound, ignored)?;
+        self.first_census.get_or_init(|| (bound, ignored, found));
+        Ok(found)
+    }
+
+    fn take_census(&self, gpu: &Gpu, bound: usize, ignored: Option<i64>) -> Result<Census> {
         let values = Operand::from(&self.view);
         let walk = Walk::logical([Some(&values)], |_| true);
         let (axes, count, is_ignoring) = (walk.axes()?, walk.count(), ignored.is_some());

@@ -47,6 +47,19 @@ pub enum Place {
     Hip(u16),
 }
 
+impl Place {
+    /// The number of a real GPU.
+    pub fn number(self) -> Option<u16> {
+        match self {
+            Self::Cpu | Self::Sim => None,
+            #[cfg(feature = "cuda")]
+            Self::Cuda(number) => Some(number),
+            #[cfg(feature = "hip")]
+            Self::Hip(number) => Some(number),
+        }
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

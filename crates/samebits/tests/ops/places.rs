@@ -295,3 +295,16 @@ fn places_print_as_they_parse() {
         assert!(name.parse::<Place>().unwrap_err().to_string().contains("expected cpu, sim"));
     }
 }
+
+#[test]
+fn launches_sized_for_a_large_gpu_sort_and_split_as_the_small_ones_do() {
+    let schedule = Schedule::DEFAULT.with_processors(132.try_into().unwrap());
+    let (data, ids) =
+        (random(DType::F32, &[600_000], 0, 1), random(DType::I32, &[600_000], 300, 2));
+    assert_alike([&data, &ids], 0, |[data, ids]| {
+        Context::current()?.with_schedule(schedule).install(|| {
+            let by_id = segment_reduce(&data, ids, &SegmentReduce::default())?;
+            Ok(vec![by_id, sum(&data, ..)?, softmax(&data, 0)?])
+        })
+    });
+}

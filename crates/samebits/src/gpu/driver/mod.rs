@@ -33,7 +33,7 @@ pub(super) trait Driver: Sync {
     fn name(&self) -> &str;
 
     /// How many multiprocessors, or compute units, it has.
-    fn processors(&self) -> u32;
+    fn processors(&self, schedule: Schedule) -> u32;
 
     /// The address of so many bytes, at least one, aligned to 256.
     fn allocate(&self, bytes: usize) -> Result<u64>;
@@ -43,9 +43,12 @@ pub(super) trait Driver: Sync {
     /// `allocate` must have given the address for so many bytes, and no more work may use it.
     unsafe fn free(&self, address: u64, bytes: usize);
 
+    /// Queues a copy.
+    ///
     /// # Safety
     ///
-    /// The target must be allocated on this device.
+    /// The target must be allocated on this device. The source must stay as it is until the stream
+    /// has been waited for.
     unsafe fn upload(&self, stream: Stream, source: &[u8], target: u64) -> Result<()>;
 
     /// Waits for the stream, and for the copy.

@@ -10,7 +10,7 @@ use samebits_gpu::{Fault, IS_CHECKED, Launch};
 use super::api::{Api, Handle, Selection, Status, Vendor};
 use super::{Call, Driver, Stream};
 use crate::error::{bail, ensure};
-use crate::{Place, Result};
+use crate::{Place, Result, Schedule};
 
 struct Device {
     api: &'static Api,
@@ -143,7 +143,7 @@ impl Driver for Device {
         &self.name
     }
 
-    fn processors(&self) -> u32 {
+    fn processors(&self, _: Schedule) -> u32 {
         self.processors
     }
 
@@ -162,13 +162,13 @@ impl Driver for Device {
     }
 
     unsafe fn upload(&self, stream: Stream, source: &[u8], target: u64) -> Result<()> {
-        // SAFETY: as the caller promises. Waiting keeps the source borrowed for long enough.
+        // SAFETY: as the caller promises.
         let copy = || unsafe { (self.api.upload)(target, source.as_ptr(), source.len(), stream) };
-        self.call("copy from the host", copy).and_then(|()| self.synchronize(stream))
+        self.call("copy from the host", copy)
     }
 
     unsafe fn download(&self, stream: Stream, source: u64, target: &mut [u8]) -> Result<()> {
-        // SAFETY: as for `upload`.
+        // SAFETY: as the caller promises. Waiting keeps the target borrowed for long enough.
         let copy =
             || unsafe { (self.api.download)(target.as_mut_ptr(), source, target.len(), stream) };
         self.call("copy to the host", copy).and_then(|()| self.synchronize(stream))

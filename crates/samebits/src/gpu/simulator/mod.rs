@@ -8,6 +8,7 @@ mod panics;
 mod races;
 
 use std::alloc::{self, Layout};
+use std::num::NonZeroU16;
 use std::ptr;
 
 use samebits_gpu::{Grid, Thread};
@@ -21,17 +22,24 @@ use crate::{Error, ErrorKind, Result};
 pub struct Schedule {
     warp: u32,
     seed: u64,
+    processors: NonZeroU16,
 }
 
 impl Schedule {
-    /// Warps of 32, and a seed of 0.
-    pub const DEFAULT: Self = Self { warp: 32, seed: 0 };
+    /// Warps of 32 and a seed of 0. There are four multiprocessors, so that small inputs both fill
+    /// the device and leave it short of rows.
+    pub const DEFAULT: Self = Self { warp: 32, seed: 0, processors: NonZeroU16::new(4).unwrap() };
 
     /// Warps of 32 threads, as NVIDIA's, or 64, as most of AMD's. `seed` shuffles the order in which
     /// blocks and threads run.
     pub fn new(warp: u32, seed: u64) -> Result<Self> {
         ensure!(matches!(warp, 32 | 64), Value, "the warp has {warp} threads; expected 32 or 64");
-        Ok(Self { warp, seed })
+        Ok(Self { warp, seed, ..Self::DEFAULT })
+    }
+
+    /// The same, with launches sized for so many multiprocessors.
+    pub fn with_processors(self, processors: NonZeroU16) -> Self {
+        Self { processors, ..self }
     }
 
     /// The threads in a warp.
@@ -59,9 +67,8 @@ impl Driver for Simulated {
         "simulator"
     }
 
-    /// Few, so that small inputs both fill the device and leave it short of rows.
-    fn processors(&self) -> u32 {
-        4
+    fn processors(&self, schedule: Schedule) -> u32 {
+        schedule.processors.get().into()
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {

@@ -143,7 +143,10 @@ impl Comparator {
         let reference = reference.into();
         Context::enter("compare", reference.place(), |_| {
             rule.test([reference.dtype(); 2])?;
-            Ok(Self { reference: reference.to_tensor()?, rule })
+            let reference = reference.to_tensor()?;
+            // It may be compared on another stream.
+            crate::synchronize(reference.place())?;
+            Ok(Self { reference, rule })
         })
     }
 
