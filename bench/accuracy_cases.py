@@ -42,6 +42,12 @@ def cases(dtype: torch.dtype) -> Iterator[Case]:
         for scale, inputs in product((1e-3, 1, 1e3), ("positive", "both signs")):
             x = (scale * _normal(rows, length)).to(dtype)
             yield from _summing(inputs, x.abs() if inputs == "positive" else x)
+    for rows, length in F64_SHAPES if dtype == torch.float64 else SHAPES:
+        # With both signs, the worst relative error is that of whichever result lies nearest to 0.
+        x, by = (_normal(*shape).abs().to(dtype) for shape in [(rows, length), (length, 32)])
+        true = partial(truth.matmul, by=truth.widen(by, precise=dtype == torch.float64))
+        ours, theirs = partial(sb.matmul, b=by), partial(torch.matmul, other=by)
+        yield Case("Matmul", "positive", x, ours, theirs, true)
 
 
 def _normal(*shape: int) -> Tensor:

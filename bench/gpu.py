@@ -35,11 +35,12 @@ class Row:
     speed_up: float | None = None
 
 
-def with_gradient(loss: Callable[..., Any]) -> Callable[..., Any]:
-    def run(logits: torch.Tensor, labels: torch.Tensor) -> Any:
-        leaf = logits.detach().requires_grad_()
-        value = loss(leaf, labels)
-        return [value.detach(), *torch.autograd.grad(value, leaf)]
+def with_gradient(op: Callable[..., Any]) -> Callable[..., Any]:
+    def run(first: torch.Tensor, *others: torch.Tensor) -> Any:
+        leaf = first.detach().requires_grad_()
+        result = op(leaf, *others)
+        upstream = result.detach() if result.ndim else None
+        return [result.detach(), *torch.autograd.grad(result, leaf, upstream)]
 
     return run
 
@@ -85,6 +86,8 @@ def rows(shrink: int) -> Iterator[Row]:
     size = "×".join(map(str, x.shape))
     yield Row(f"Softmax, {size}", [x], sb.softmax, lambda x: x.softmax(-1), 2)
     yield Row(f"Log-softmax, {size}", [x], sb.log_softmax, lambda x: x.log_softmax(-1), 2)
+    both = with_gradient(sb.softmax), with_gradient(lambda x: x.softmax(-1))
+    yield Row("Softmax and gradient", [x], *both, 5)
     yield Row(f"Sum, {size}", [x], sb.sum, torch.sum, 1)
     yield Row("Sum of each row", [x], lambda x: sb.sum(x, 1), lambda x: x.sum(1), 1)
     yield Row("Mean of each column", [x], lambda x: sb.mean(x, 0), lambda x: x.mean(0), 1)
@@ -102,6 +105,17 @@ def rows(shrink: int) -> Iterator[Row]:
     yield segment_row(few(1_000_000), 64, few(100_000), is_skewed=True)
     yield segment_row(few(16384), 768, few(50257))
     yield segment_row(few(10_000_000), 1, few(100_000))
+    yield Row(
+        "Segment sum and gradient",
+        [x, torch.randint(100, (len(x),))],
+        with_gradient(lambda data, ids: sb.segment_reduce(data, ids, 100)),
+        with_gradient(lambda data, ids: deterministic_sum(data, ids, 100)),
+        2,
+    )
+    for m, k, n in [(few(4096), 4096, few(4096)), (1, 4096, few(16384))]:
+        factors = [torch.randn(n, k).T, torch.randn(m, k)]
+        ours, theirs = (lambda b, a: sb.matmul(a, b)), (lambda b, a: a @ b)
+        yield Row(f"Linear, {m}×{k}×{n}", factors, ours, theirs, 1 + m / n + m / k, speed_up=0.85)
     images = torch.randn(few(4096), 4, 128, 128)
     for name, ours, theirs in [
         ("Space to depth", sb.space_to_depth, F.pixel_unshuffle),
@@ -170,7 +184,9 @@ def main() -> int:
     )
     place = parser.parse_args().place
     is_simulated = place == "sim"
-    check = [sys.executable, "-m", "samebits", "check", "--place", place]
+    # PyTorch brings the only HIP library that some machines have.
+    command = "import torch, samebits.__main__ as command; command.main()"
+    check = [sys.executable, "-c", command, "check", "--place", place]
     status = subprocess.run(check + ["--quick"] * is_simulated, check=False).returncode
     if status > 1:
         return status

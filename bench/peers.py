@@ -77,7 +77,7 @@ def measure(row: Row, libraries: Sequence[Library], rounds: int) -> Result:
     work = row.make()
     forms = [form for library in libraries for form in library(work)]
     warm_up_and_check(row, forms)
-    times = medians([form.call for form in forms], rounds, BURST)
+    times = medians([form.call for form in forms], rounds, BURST, row.pause)
 
     seconds: dict[str, float] = {}
     peaks: dict[str, int] = {}

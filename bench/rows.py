@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 
 from agreement import Array
+from timing import PAUSE
 from work import (
     COMPILED,
     COPY,
@@ -17,6 +18,7 @@ from work import (
     Compare,
     CrossEntropy,
     Fingerprint,
+    Matmul,
     Rearrange,
     Segments,
     Work,
@@ -39,6 +41,7 @@ class Row:
     target: Target | None = None
     large: bool = True
     tolerance: float = 1e-4
+    pause: float = PAUSE
 
 
 def _normal(*shape: int) -> Array:
@@ -75,6 +78,25 @@ def _compare(report: bool) -> Work:
 
 def _times(speed_up: float) -> Target:
     return Target(f"{speed_up:g}×", speed_up)
+
+
+def _matmul(
+    m: int, k: int, n: int, speed_up: float | None, is_linear: bool = False, dtype: Any = np.float32
+) -> Row:
+    """A linear layer's weight lies by columns."""
+
+    def make() -> Work:
+        a, b = (
+            _normal(m, k).astype(dtype),
+            _normal(*((n, k) if is_linear else (k, n))).astype(dtype),
+        )
+        return Matmul(a, b.T if is_linear else b)
+
+    is_half = dtype != np.float32
+    name = f"{'Linear' if is_linear else 'Matmul'}, {'bf16, ' * is_half}{m}×{k}×{n}"
+    # OpenBLAS's threads spin for a tenth of a second.
+    target = _times(speed_up) if speed_up else None
+    return Row(name, make, target, large=False, tolerance=1e-2 if is_half else 1e-4, pause=0.15)
 
 
 NEAR_A_COPY = Target("1.3× a copy's time", 1 / 1.3, (COPY,))
@@ -131,6 +153,14 @@ ROWS = [
         partial(_segments, "max", (1_000_000, 64), 100_000),
         _times(2),
     ),
+    _matmul(1024, 1024, 1024, 1),
+    _matmul(1001, 777, 1234, 1),
+    _matmul(512, 768, 3072, 1, is_linear=True),
+    _matmul(512, 768, 3072, None, is_linear=True, dtype=ml_dtypes.bfloat16),
+    _matmul(8, 768, 50257, 2),
+    _matmul(8, 768, 50257, 2, is_linear=True),
+    _matmul(1, 768, 3072, 1),
+    _matmul(1, 768, 3072, 1, is_linear=True),
     Row(
         "Space to depth, NCHW, 16×64×128×128",
         lambda: Rearrange("space_to_depth", _normal(16, 64, 128, 128), 2, "NCHW"),

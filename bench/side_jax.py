@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from agreement import Array
-from work import JAX, AlongRows, Compare, CrossEntropy, Form, Rearrange, Segments, Work
+from work import JAX, AlongRows, Compare, CrossEntropy, Form, Matmul, Rearrange, Segments, Work
 
 
 def forms(work: Work) -> Iterator[Form]:
@@ -23,6 +23,8 @@ def forms(work: Work) -> Iterator[Form]:
         case Segments(op, data, ids, count):
             reduce = getattr(jax.ops, f"segment_{op}")
             yield Form(JAX, _jit(lambda data, ids: reduce(data, ids, count), data, ids))
+        case Matmul(a, b):
+            yield Form(JAX, _jit(jnp.matmul, a, b))
         case Rearrange(op, _, block):
             move = _space_to_depth if op == "space_to_depth" else _depth_to_space
             yield Form(JAX, _jit(lambda x: move(x, block), work.input("NHWC")), work.common("NHWC"))

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from work import COPY, NUMPY, AlongRows, Compare, Form, Rearrange, Work, passed
+from work import COPY, NUMPY, AlongRows, Compare, Form, Matmul, Rearrange, Work, passed
 
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 POOL = ThreadPoolExecutor(THREADS)
@@ -22,6 +22,8 @@ def forms(work: Work) -> Iterator[Form]:
             yield Form(NUMPY, call, passed)
         case Compare(actual, expected, False, rtol, atol):
             yield Form(NUMPY, partial(np.allclose, actual, expected, rtol, atol))
+        case Matmul(a, b) if a.itemsize > 2:
+            yield Form(NUMPY, partial(np.matmul, a, b))
         case Rearrange(_, x):
             sources = np.array_split(x.reshape(-1), THREADS)
             copies = [source.copy() for source in sources]

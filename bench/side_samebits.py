@@ -13,6 +13,7 @@ from work import (
     CrossEntropy,
     Fingerprint,
     Form,
+    Matmul,
     Rearrange,
     Segments,
     Work,
@@ -31,13 +32,15 @@ def forms(
             yield Form(side, partial(getattr(sb, op), convert(x), axis))
         case Segments(op, data, ids, count):
             yield Form(side, partial(sb.segment_reduce, convert(data), convert(ids), count, op))
+        case Matmul(a, b):
+            yield Form(side, partial(sb.matmul, convert(a), convert(b)))
         case Rearrange(op, _, block, layout):
             order = "CRD" if layout == "NCHW" else "DCR"
             x = convert(work.input(layout))
             call = partial(getattr(sb, op), x, block, layout=layout, order=order)
             yield Form(side, call, work.common(layout))
         case Compare(actual, expected, _, rtol, atol):
-            a, e = convert(actual), convert(expected)
-            yield Form(side, lambda: sb.compare(a, e, "allclose", rtol=rtol, atol=atol).ok)
+            found, wanted = convert(actual), convert(expected)
+            yield Form(side, lambda: sb.compare(found, wanted, "allclose", rtol=rtol, atol=atol).ok)
         case Fingerprint(x):
             yield Form(side, partial(sb.fingerprint, convert(x)), lambda hex: int(hex[:8], 16))

@@ -14,6 +14,7 @@ from work import (
     Compare,
     CrossEntropy,
     Form,
+    Matmul,
     Rearrange,
     Segments,
     Work,
@@ -33,6 +34,8 @@ def forms(work: Work) -> Iterator[Form]:
         case Segments(op, data, ids, count):
             reduce = getattr(tf.math, f"unsorted_segment_{op}")
             yield from _both(lambda data, ids: reduce(data, ids, count), data, ids)
+        case Matmul(left, right):
+            yield from _both(tf.matmul, left, right)
         case Rearrange(op, _, block):
             move = getattr(tf.nn, op)
             yield from _both(

@@ -21,6 +21,7 @@ from work import (
     Compare,
     CrossEntropy,
     Form,
+    Matmul,
     Rearrange,
     Segments,
     Work,
@@ -39,6 +40,8 @@ def forms(work: Work) -> Iterator[Form]:
             yield from _both(lambda x: getattr(torch, op)(x, axis), _tensor(x))
         case Segments():
             yield from _segments(work)
+        case Matmul(left, right):
+            yield Form(EAGER, partial(torch.matmul, _tensor(left), _tensor(right)))
         case Rearrange(op, x, block):
             move = torch.pixel_unshuffle if op == "space_to_depth" else torch.pixel_shuffle
             source = _tensor(x)

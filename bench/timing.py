@@ -11,7 +11,7 @@ Call = Callable[[], object]
 PAUSE = 0.01
 
 
-def medians(calls: Sequence[Call], rounds: int, burst: float) -> list[float]:
+def medians(calls: Sequence[Call], rounds: int, burst: float, pause: float = PAUSE) -> list[float]:
     """Returns each warm call's median seconds over `rounds` bursts of about `burst` seconds."""
     samples: list[list[float]] = [[] for _ in calls]
     gc.disable()
@@ -19,7 +19,7 @@ def medians(calls: Sequence[Call], rounds: int, burst: float) -> list[float]:
         counts = [_calls_within(burst, call) for call in calls]
         for _ in range(rounds):
             for call, count, times in zip(calls, counts, samples, strict=True):
-                time.sleep(PAUSE)
+                time.sleep(pause)
                 if count > 1:
                     # Waking threads and refilling caches is a cost of the pause, not of the call.
                     call()

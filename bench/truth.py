@@ -57,6 +57,10 @@ def segment_sum(x: Array, g: Array, ids: Array) -> Truth:
     return result, g[ids]
 
 
+def matmul(x: Array, g: Array, by: Array) -> Truth:
+    return x @ by, g @ by.T
+
+
 def _log_softmax(x: Array) -> tuple[Array, Array]:
     """Also returns a mask of one largest logit per row."""
     top = np.arange(x.shape[1]) == x.argmax(axis=1)[:, None]

@@ -58,6 +58,12 @@ class Segments:
 
 
 @dataclass(frozen=True)
+class Matmul:
+    a: Array
+    b: Array
+
+
+@dataclass(frozen=True)
 class Rearrange:
     """`x` is NCHW in CRD order, as PyTorch has it. NHWC is in DCR order, as TensorFlow has it."""
 
@@ -100,7 +106,7 @@ class Fingerprint:
     x: Array
 
 
-Work = CrossEntropy | AlongRows | Segments | Rearrange | Compare | Fingerprint
+Work = CrossEntropy | AlongRows | Segments | Matmul | Rearrange | Compare | Fingerprint
 
 
 def passed(_: object) -> bool:

@@ -110,3 +110,20 @@ def test_log_softmax_is_within_four_epsilons_of_mpmath(dtype, margin):
         log_sum = mpmath.log(mpmath.fsum(mpmath.exp(float(logit)) for logit in logits))
         truth = [float(float(logit) - log_sum) for logit in logits]
     np.testing.assert_allclose(sb.log_softmax(logits), truth, rtol=4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_matmul(seed):
+    rng = np.random.default_rng(seed)
+    (m, k, n), batch = rng.choice([0, 1, 2, 5, 9, 20, 33], 3), rng.integers(1, 4, 3)
+
+    def factor(*own):
+        rank = rng.integers(-1, 4)
+        stack = np.where(rng.random(3) < 0.6, batch, 1)[3 - max(rank, 0) :]
+        return normal(rng, k) if rank < 0 else normal(rng, *stack, *own)
+
+    a, b = factor(m, k), factor(k, n)
+    shape = (a @ b).shape
+    bias = normal(rng, *(size if rng.random() < 0.5 else 1 for size in shape[seed % 3 :]))
+    # Sums of hundreds of products cancel, so they are scaled to the tolerance.
+    assert_agree(rng, sb.matmul(a, b, bias=bias) / 64, (a @ b + bias) / 64, a, b, bias)

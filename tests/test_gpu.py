@@ -32,6 +32,7 @@ OPS = {
     "scaled loss": lambda x, ids: sb.cross_entropy(x, ids) * 4,
     "softmax": lambda x, ids: sb.softmax(x.T, axis=0),
     "log_softmax": lambda x, ids: sb.log_softmax(x[:, 1::2]),
+    "matmul": lambda x, ids: sb.matmul(x.T, x, bias=x[0]),
     "mean": lambda x, ids: sb.mean(x, 1),
     "segment max": lambda x, ids: sb.segment_reduce(x, ids, op="max"),
     "bags": lambda x, ids: sb.segment_reduce(x, ids, 4, indices=ids),
@@ -77,6 +78,29 @@ def test_a_bad_label_is_the_cpus_error_and_the_next_call_works(there):
 def test_an_argument_on_the_cpu_is_not_copied_silently(there):
     with pytest.raises(ValueError, match=r"target is on cpu; expected (sim|cuda:0|hip:0)"):
         there(lambda logits: [sb.cross_entropy(logits, np.array([0, 1]))], torch.eye(2))
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, torch.OutOfMemoryError])
+def test_what_the_allocator_raises_comes_through(there, error):
+    class Failing(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), options=None):
+            if function is torch.empty:
+                raise error
+            return function(*arguments, **options or {})
+
+    def calls(x):
+        with pytest.raises(error), Failing():
+            sb.sum(x)
+        return [sb.sum(x)]
+
+    assert there(calls, torch.ones(3)) == [3]
+
+
+def test_a_subclass_is_read_in_place(there):
+    class Tagged(torch.Tensor):
+        pass
+
+    assert there(lambda x: [sb.sum(x.as_subclass(Tagged)[1:])], torch.arange(4.0)) == [6]
 
 
 def test_simulating_ends_with_its_block():

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from . import _core
 from ._frameworks import run
-from ._ops import CROSS_ENTROPY, REARRANGE, SEGMENT_REDUCE, SOFTMAX, SUM, Call, Op
+from ._ops import CROSS_ENTROPY, MATMUL, REARRANGE, SEGMENT_REDUCE, SOFTMAX, SUM, Call, Op
 
 #: A NumPy, PyTorch or JAX array, anything else with `__dlpack__`, a list or a number.
 Array: TypeAlias = Any
@@ -24,6 +24,7 @@ _CROSS_ENTROPY = _plain("cross_entropy", CROSS_ENTROPY)
 _WITH_GRAD = Call("cross_entropy_with_grad", CROSS_ENTROPY, _core.cross_entropy_with_grad)
 _SUM = _plain("sum", SUM)
 _MEAN = _plain("mean", SUM)
+_MATMUL = _plain("matmul", MATMUL)
 _SEGMENT_REDUCE = _plain("segment_reduce", SEGMENT_REDUCE)
 _SPACE_TO_DEPTH = _plain("space_to_depth", REARRANGE)
 _DEPTH_TO_SPACE = _plain("depth_to_space", REARRANGE)
@@ -114,6 +115,17 @@ def mean(x: Array, axis: int | Sequence[int] | None = None, keepdims: bool = Fal
     [60000.0]
     """
     return run(_MEAN, (x,), (axis, keepdims, True))
+
+
+def matmul(a: Array, b: Array, *, bias: Array | None = None) -> Array:
+    """The matrix product, by NumPy's rules, plus a `bias` that broadcasts to it.
+
+    The result has the dtype of `a`. A row of it is the same alone as in any batch.
+
+    >>> sb.matmul(np.float32([[1, 2], [3, 4]]), [1, -1], bias=0.5)
+    array([-0.5, -0.5], dtype=float32)
+    """
+    return run(_MATMUL, (a, b, bias), ())
 
 
 def segment_reduce(

@@ -53,6 +53,13 @@ CROSS_ENTROPY = Op(
     "arrays",
     _core.cross_entropy_with_grad,
 )
+MATMUL = Op(
+    ("a", "b", "bias"),
+    (),
+    _core.matmul,
+    {name: partial(_core.matmul_backward, at) for at, name in enumerate(["a", "b", "bias"])},
+    "arrays",
+)
 SEGMENT_REDUCE = Op(
     ("data", "ids", "indices", "weights"),
     ("num_segments: int?", "op: str", "fill: float?", "out_of_range: str"),

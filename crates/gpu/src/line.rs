@@ -11,7 +11,7 @@ use crate::{Buffer, Plain};
 
 /// A type that kernels compute in: `f32` for itself and both 16-bit floats, `f64` for itself, and
 /// `i64` for integers and bools.
-pub(crate) trait Element: Plain {
+pub(crate) trait Element: Plain + Default {
     /// The base-2 logarithm of the bytes in an element of `line`, as a constant where it is one.
     fn shift(line: &Line) -> u32;
     /// Calls `work` with lines whose elements are of one size. A loop in it is compiled for each size
@@ -333,5 +333,9 @@ pub struct Table {
 impl Table {
     pub(crate) fn row(&self, index: u64) -> Line {
         self.first.moved(index as i64 * self.pitch)
+    }
+
+    pub(crate) fn column(&self, index: u64) -> Line {
+        Line { stride: self.pitch, ..self.first.moved(index as i64 * self.first.stride) }
     }
 }

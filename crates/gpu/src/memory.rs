@@ -9,8 +9,8 @@ use samebits_math::fingerprint::Digest;
 use samebits_math::softmax::{Denominator, Leaders};
 use samebits_math::sum::Estimate;
 
+use crate::Thread;
 use crate::thread::machine;
-use crate::{Access, Thread};
 
 /// A type that threads can pass to each other.
 ///
@@ -27,13 +27,18 @@ macro_rules! plain {
 }
 
 plain!([u8], [u16], [u32], [u64], [u128], [i64], [f32], [f64], [Summary], [Digest], [Pair], [Wide]);
-plain!(for<T> [[T; 2]], for<T> [[T; 3]], for<T> [[T; 4]]);
+plain!(for<T> [[T; 2]], for<T> [[T; 3]], for<T> [[T; 4]], for<T> [Four<T>]);
 plain!(for<T> [Leaders<T>], for<T> [Denominator<T>], for<T> [Estimate<T>]);
 
 /// Eight bytes, which one instruction loads or stores.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(8))]
 pub(crate) struct Pair(pub [u32; 2]);
+
+/// Four floats, aligned for the widest loads and stores.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(16))]
+pub(crate) struct Four<C>(pub [C; 4]);
 
 /// Sixteen bytes, which one instruction loads or stores.
 #[derive(Clone, Copy, Default)]

@@ -63,11 +63,17 @@ pub trait Lanes:
     /// The nearest value, ties to even.
     fn narrow(wide: Self::Wide) -> Self;
 
+    /// `self * factor + term`, rounded once.
+    fn fma(self, factor: Self, term: Self) -> Self;
+
     /// One step of a polynomial, `self * factor + term`: rounded once in `f32`, twice in `f64`.
     ///
     /// Processors without FMA can fuse `f32` quickly through `f64`, but have nothing wider for
     /// `f64`, so its polynomials are designed to do without.
-    fn madd(self, factor: Self, term: Self) -> Self;
+    #[inline(always)]
+    fn madd(self, factor: Self, term: Self) -> Self {
+        if Self::Scalar::SINGLE { self.fma(factor, term) } else { self * factor + term }
+    }
 
     /// `self * 2^exponent`, rounded once, where `wanted`; and zero elsewhere. `self` lies between
     /// ½ and 2, and `exponent` is an integer from 0 down to 60 below that of the least normal number.
@@ -163,7 +169,7 @@ pub trait Float:
 }
 
 macro_rules! scalar {
-    ($float:ty, $dtype:ident, $bits:ty, $signed:ty, $limbs:literal, $madd:expr) => {
+    ($float:ty, $dtype:ident, $bits:ty, $signed:ty, $limbs:literal, $fma:expr) => {
         impl Float for $float {
             const DTYPE: DType = DType::$dtype;
             type Limbs = [i64; $limbs];
@@ -249,8 +255,8 @@ macro_rules! scalar {
                 wide as Self
             }
             #[inline(always)]
-            fn madd(self, factor: Self, term: Self) -> Self {
-                $madd(self, factor, term)
+            fn fma(self, factor: Self, term: Self) -> Self {
+                $fma(self, factor, term)
             }
             // Chosen among integers: a compiler may treat one NaN as being as good as another.
             #[inline(always)]
@@ -262,12 +268,12 @@ macro_rules! scalar {
     };
 }
 
-/// Every GPU has the instruction. Whether a CPU has it is known only at run time.
+// Every GPU has the instructions. Whether a CPU has them is known only at run time.
 #[cfg(any(target_arch = "nvptx64", target_arch = "amdgpu"))]
-use core::f32::math::mul_add as fma;
+use core::{f32::math::mul_add as single_fma, f64::math::mul_add as double_fma};
 #[cfg(not(any(target_arch = "nvptx64", target_arch = "amdgpu")))]
-use rounding::software_fma as fma;
+use {libm::fma as double_fma, rounding::software_fma as single_fma};
 
 // Limbs hold 32 bits each: the exponent range, the significand, and 64 bits for carries.
-scalar!(f32, F32, u32, i32, 11, fma);
-scalar!(f64, F64, u64, i64, 68, |a, b, c| a * b + c);
+scalar!(f32, F32, u32, i32, 11, single_fma);
+scalar!(f64, F64, u64, i64, 68, double_fma);

@@ -15,6 +15,7 @@ mod dtype;
 pub mod elementary;
 pub mod fingerprint;
 mod lanes;
+pub mod matmul;
 pub mod narrow;
 pub mod rearrange;
 pub mod rounding;

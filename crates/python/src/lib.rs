@@ -26,8 +26,9 @@ mod _core {
     use crate::comparison::{Comparator, Comparison, compare, fingerprint};
     #[pymodule_export]
     use crate::ops::{
-        cross_entropy, cross_entropy_backward, cross_entropy_with_grad, rearrange, segment_reduce,
-        segment_reduce_backward, softmax, softmax_backward, sum, sum_backward,
+        cross_entropy, cross_entropy_backward, cross_entropy_with_grad, matmul, matmul_backward,
+        rearrange, segment_reduce, segment_reduce_backward, softmax, softmax_backward, sum,
+        sum_backward,
     };
 
     #[pymodule_export]

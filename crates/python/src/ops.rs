@@ -5,6 +5,7 @@ use std::str::FromStr;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
+use pyo3::types::PyTuple;
 use samebits::{Axes, CrossEntropy, SegmentReduce, Value};
 
 use crate::call::{Object, call, call_many};
@@ -42,6 +43,59 @@ pub fn softmax_backward<'py>(
         } else {
             samebits::softmax_backward(g, y, axis)
         }
+    })
+}
+
+/// The options of an op that has none.
+type NoOptions<'py> = Bound<'py, PyTuple>;
+
+#[pyfunction]
+pub fn matmul<'py>(
+    a: &Object<'py>,
+    b: &Object<'py>,
+    bias: &Object<'py>,
+    _options: &NoOptions,
+) -> PyResult<Object<'py>> {
+    const OP: &str = "matmul";
+    let (py, bias) = (a.py(), Input::optional(OP, "bias", bias, Floats)?);
+    let (a, b) = (Input::new(OP, "a", a, Floats)?, Input::new(OP, "b", b, Floats)?);
+    let (x, y, bias) = (a.view(), b.view(), bias.as_ref().map(Input::view));
+    call(py, &a, product_size(&a, &b), || match bias {
+        Some(bias) => samebits::matmul_with_bias(x, y, bias),
+        None => samebits::matmul(x, y),
+    })
+}
+
+/// About as many elements as another op gets through while it multiplies these.
+fn product_size(a: &Input, b: &Input) -> usize {
+    let terms = a.view().shape().last().map_or(1, |&terms| terms.max(1));
+    b.elements()
+        .max(a.elements())
+        .max((a.elements() / terms).saturating_mul(b.elements()) / terms.min(32))
+}
+
+/// The gradient for the first, second or third array.
+#[pyfunction]
+pub fn matmul_backward<'py>(
+    which: u8,
+    upstream: &Object<'py>,
+    a: &Object<'py>,
+    b: &Object<'py>,
+    bias: &Object<'py>,
+    _options: &NoOptions,
+) -> PyResult<Object<'py>> {
+    const OP: &str = "matmul_backward";
+    let (py, first) = (upstream.py(), Input::new(OP, "upstream", upstream, Floats)?);
+    if which == 2 {
+        let bias = Input::new(OP, "bias", bias, Floats)?;
+        let (g, like) = (first.view(), bias.view());
+        return call(py, &first, first.elements(), || samebits::matmul_bias_backward(g, like));
+    }
+    let (a, b) = (Input::new(OP, "a", a, Floats)?, Input::new(OP, "b", b, Floats)?);
+    let (g, x, y) = (first.view(), a.view(), b.view());
+    call(py, &first, product_size(&a, &b), || match which {
+        0 => samebits::matmul_a_backward(g, x, y),
+        _ => samebits::matmul_b_backward(g, x, y),
     })
 }
 

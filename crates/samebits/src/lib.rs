@@ -39,6 +39,7 @@ pub use half::{bf16, f16};
 pub use ops::compare::*;
 pub use ops::cross_entropy::*;
 pub use ops::fingerprint::*;
+pub use ops::matmul::*;
 pub use ops::rearrange::*;
 pub use ops::segment::*;
 pub use ops::softmax::*;

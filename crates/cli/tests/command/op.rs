@@ -232,3 +232,14 @@ fn bad_inputs_are_one_line_and_no_output() {
         assert!(!folder.path("out.npz").exists());
     }
 }
+
+#[test]
+fn matmul_gives_a_gradient_for_each_input() {
+    let folder = Folder::new();
+    let (a, b) = (view(&[1.0f32, 2.0, 3.0, 4.0], &[2, 2]), view(&[10.0f32, 1.0], &[2]));
+    folder.save("in.npz", &[("a", a), ("b", b), ("c", view(&[0.5f32], &[]))]);
+    folder.run("op matmul in.npz:a in.npz:b --bias in.npz:c --grad -o out.npz").text(0);
+    let found = ["output", "grad", "b_grad", "bias_grad"]
+        .map(|name| folder.load("out.npz", name).view().to_vec::<f32>().unwrap());
+    assert_eq!(found, [&[12.5, 34.5][..], &[10.0, 1.0, 10.0, 1.0], &[4.0, 6.0], &[2.0]]);
+}

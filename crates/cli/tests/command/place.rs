@@ -15,6 +15,7 @@ pub fn assert_prints_as_the_cpu(place: &str, command: impl Fn(&Folder, &str) -> 
         ("hash out.npz", 0),
         ("op mean logits.npy --axis 1 --grad", 0),
         ("op segment-reduce x.npy ids.npy --op max --grad", 0),
+        ("op matmul y.npy x.npy --bias y.npy --grad", 0),
         ("diff x.npy y.npy --rule bytes", 1),
     ] {
         let on_cpu = folder.run(arguments).text(status);

@@ -8,6 +8,7 @@ pub mod copy;
 pub mod cross_entropy;
 pub mod fingerprint;
 pub mod group;
+pub mod matmul;
 pub mod segment;
 pub mod segment_gradient;
 pub mod softmax;
@@ -120,6 +121,18 @@ kernels! {
     WEIGHT_GRADIENT: segment_gradient::PerTerm = [
         weight_gradient_f32: segment_gradient::for_weights::<f32>; crate::sums::steps::<f32>(1),
         weight_gradient_f64: segment_gradient::for_weights::<f64>; crate::sums::steps::<f64>(1),
+    ];
+    MATMUL_TILES: matmul::Matmul = [
+        matmul_tiles_f32: matmul::tiles::<f32, 2>,
+        matmul_tiles_f64: matmul::tiles::<f64, 1>,
+    ];
+    MATMUL_CHAINS: matmul::Matmul = [
+        matmul_chains_f32: matmul::chains::<f32>,
+        matmul_chains_f64: matmul::chains::<f64>,
+    ];
+    MATMUL_TOTALS: matmul::Matmul = [
+        matmul_totals_f32: matmul::totals::<f32>,
+        matmul_totals_f64: matmul::totals::<f64>,
     ];
     CAST: copy::Direct = [cast: copy::cast];
     COPY: copy::Direct = [

@@ -2,7 +2,7 @@
 //!
 //! Sizes lie on both sides of the edges at which kernels change course: a vector (16, 32), narrow rows
 //! (96), a fixed-point tally (2016), a tile (16384), a batch of segments (2048), a thread's share
-//! (32768), and a row that is kept whole (262144).
+//! (32768), a row that is kept whole (262144), and a product's few rows (8, 16) and block of terms (256).
 
 use super::data::Order::{self, *};
 use super::data::Values::{self, *};
@@ -48,6 +48,7 @@ pub(super) fn cases() -> Vec<Case> {
         ("cross-entropy", cross_entropy),
         ("sum", sum),
         ("segment-reduce", segments),
+        ("matmul", matmul),
         ("space-to-depth", |table| rearrange(table, true)),
         ("depth-to-space", |table| rearrange(table, false)),
         ("compare", compare),
@@ -214,6 +215,37 @@ fn segments(t: &mut Table) {
     t.add("cancelling-10Mx1", &[F32], op(runs(100_000, 3)), &[9_999_999], Cancelling { width: 1 }, RowMajor);
     t.add("scattered-10Mx1", &[F32], op(runs(100_000, 5)), &[10_000_000], Scattered { width: 1 }, RowMajor);
     t.add("1000x16-into-100", &[F32], op(summed(100)), &[1000, 16], Bell, RowMajor);
+}
+
+#[rustfmt::skip]
+fn matmul(t: &mut Table) {
+    let by = |by, order| Op::Matmul { by, order, bias: None, pass: All };
+    let plus = |by, order, bias| Op::Matmul { by, order, bias: Some(bias), pass: All };
+    let only = |by, order| Op::Matmul { by, order, bias: None, pass: Forward };
+    t.add("tiny", FLOATS, plus(&[3, 4], RowMajor, &[4]), &[2, 3], Bell, RowMajor);
+    t.add("no-terms", WIDE, plus(&[0, 20], RowMajor, &[19, 1]), &[19, 0], Bell, RowMajor);
+    t.add("vectors", WIDE, by(&[8500], Stepped), &[8500], Bell, Reversed);
+    t.add("one-row", FLOATS, by(&[257, 49], RowMajor), &[257], Bell, RowMajor);
+    t.add("one-row-by-columns", FLOATS, by(&[273, 49], ColumnMajor), &[1, 273], Bell, Unaligned);
+    t.add("one-column", MAIN, plus(&[33], RowMajor, &[]), &[2, 35, 33], Special(200), RowMajor);
+    t.add("three-rows", WIDE, only(&[520, 17], ColumnMajor), &[3, 520], Subnormal, RowMajor);
+    t.add("ten-rows", WIDE, plus(&[19, 121], ColumnMajor, &[121]), &[10, 19], Special(400), RowMajor);
+    t.add("many-rows", FLOATS, plus(&[9, 131], RowMajor, &[23, 131]), &[23, 9], Special(300), ColumnMajor);
+    t.add("past-a-block", MAIN, only(&[257, 21], ColumnMajor), &[17, 257], Subnormal, Stepped);
+    t.add("batched", WIDE, by(&[3, 5, 18], Reversed), &[3, 17, 5], Ties, RowMajor);
+    t.add("broadcast", MAIN, plus(&[3, 1, 5, 6], RowMajor, &[3, 1, 1, 6]), &[2, 1, 4, 7, 5], Bell, ChannelsLast);
+    t.size = Size::Large;
+    t.add("several-tiles", WIDE, only(&[530, 259], RowMajor), &[133, 530], Bell, RowMajor);
+    t.add("linear", MAIN, plus(&[260, 70], ColumnMajor, &[70]), &[3, 90, 260], Bell, RowMajor);
+    t.add("long", &[F32], only(&[16_400, 5], ColumnMajor), &[2, 16_400], Bell, RowMajor);
+    t.add("wide", &[F32], only(&[300, 2112], RowMajor), &[7, 300], Bell, RowMajor);
+    t.size = Size::Benchmark;
+    t.add("1024x1024x1024", FLOATS, only(&[1024, 1024], RowMajor), &[1024, 1024], Bell, RowMajor);
+    for (name, order) in [("", RowMajor), ("linear-", ColumnMajor)] {
+        t.add(&format!("{name}512x768x3072"), &[F32], only(&[768, 3072], order), &[512, 768], Bell, RowMajor);
+        t.add(&format!("{name}8x768x50257"), MAIN, only(&[768, 50257], order), &[8, 768], Bell, RowMajor);
+        t.add(&format!("{name}1x768x3072"), &[F32], only(&[768, 3072], order), &[1, 768], Bell, RowMajor);
+    }
 }
 
 /// Both directions take each shape: the block divides the height and the width, and its square

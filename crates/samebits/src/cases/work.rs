@@ -40,6 +40,13 @@ pub(super) enum Op {
         pass: Pass,
     },
     Segment(Segments),
+    /// Times a tensor of this shape and order.
+    Matmul {
+        by: &'static [usize],
+        order: Order,
+        bias: Option<&'static [usize]>,
+        pass: Pass,
+    },
     /// In one channel order or both.
     Rearrange {
         to_depth: bool,
@@ -101,6 +108,14 @@ impl Work {
                 Ok(results)
             }),
             Op::Segment(segments) => segment(input, segments)?,
+            Op::Matmul { by, order, bias, pass } => {
+                // Products of two subnormal numbers would all be zero.
+                let values =
+                    if let Values::Subnormal = self.values { Values::Bell } else { self.values };
+                let other = Input::new(place, dtype, by, values, order, 2)?;
+                bytes += other.bytes();
+                matmul(input, other, bias, pass)?
+            }
             Op::Rearrange { to_depth, block, layout, order } => Box::new(move || {
                 let op = if to_depth { crate::space_to_depth } else { crate::depth_to_space };
                 let orders = if order.is_some() { order.as_slice() } else { ChannelOrder::ALL };
@@ -245,6 +260,30 @@ fn segment(data: Input, case: Segments) -> Result<Run> {
                 }
             }
         }
+        Ok(results)
+    }))
+}
+
+fn matmul(a: Input, b: Input, bias: Option<&[usize]>, pass: Pass) -> Result<Run> {
+    let dtype = a.view().dtype();
+    let bias = bias.map(|shape| a.beside(dtype, shape, Values::Bell, 3)).transpose()?;
+    Ok(Box::new(move || {
+        let (a, b) = (&a.view(), &b.view());
+        let product = match &bias {
+            Some(bias) => crate::matmul_with_bias(a, b, bias.view())?,
+            None => crate::matmul(a, b)?,
+        };
+        let mut results = Vec::new();
+        if pass == Pass::All {
+            results.push(crate::matmul_a_backward(&product, a, b)?);
+            results.push(crate::matmul_b_backward(&product, a, b)?);
+            results.extend(
+                bias.as_ref()
+                    .map(|bias| crate::matmul_bias_backward(&product, bias.view()))
+                    .transpose()?,
+            );
+        }
+        results.push(product);
         Ok(results)
     }))
 }

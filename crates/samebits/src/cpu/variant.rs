@@ -75,4 +75,9 @@ variants! {
     CompareEqualBytes,
     CompareInLanes,
     CompareOneByOne,
+    PackedByTerms,
+    PackedByColumns,
+    Dots,
+    ThinByTerms,
+    ThinByColumns,
 }

@@ -100,13 +100,15 @@ impl Gpu {
         out.table().map_or_else(|| self.output_table(&self.stand_in(out, out.dtype())?), Ok)
     }
 
-    fn copied(&self, input: &Operand, dtype: DType) -> Result<Operand> {
+    /// A copy of an input in row-major order.
+    pub fn copied(&self, input: &Operand, dtype: DType) -> Result<Operand> {
         note("copied input");
         let copy = self.scratch(dtype, input.shape())?;
         self.copy(input, &copy).map(|()| copy)
     }
 
-    fn stand_in(&self, out: &Operand, dtype: DType) -> Result<Operand> {
+    /// A temporary in row-major order, which is copied to `out` when the op ends.
+    pub fn stand_in(&self, out: &Operand, dtype: DType) -> Result<Operand> {
         let temporary = self.scratch(dtype, out.shape())?;
         self.staged.borrow_mut().push([temporary.clone(), out.clone()]);
         Ok(temporary)

@@ -6,6 +6,7 @@ mod copy;
 pub mod cross_entropy;
 pub mod fingerprint;
 mod indices;
+pub mod matmul;
 pub mod rearrange;
 mod reference;
 pub mod segment;

@@ -6,6 +6,7 @@ mod edges;
 mod errors;
 mod exact_sums;
 mod fingerprint;
+mod matmul;
 mod places;
 mod promise;
 mod runtime;

@@ -2,6 +2,7 @@
 
 mod cross_entropy;
 mod job;
+mod matmul;
 mod rearrange;
 mod segment;
 mod softmax;
@@ -57,6 +58,8 @@ enum Op {
     Mean(sum::Arguments),
     /// Combine the rows that have the same id
     SegmentReduce(segment::Arguments),
+    /// The matrix product, with an optional bias
+    Matmul(matmul::Arguments),
     /// Move blocks of pixels into channels
     SpaceToDepth(rearrange::Arguments),
     /// Move channels into blocks of pixels
@@ -104,6 +107,7 @@ impl Command {
             Op::Sum(arguments) => arguments.sum(&job),
             Op::Mean(arguments) => arguments.mean(&job),
             Op::SegmentReduce(arguments) => arguments.run(&job),
+            Op::Matmul(arguments) => arguments.run(&job),
             Op::SpaceToDepth(arguments) => arguments.space_to_depth(&job),
             Op::DepthToSpace(arguments) => arguments.depth_to_space(&job),
         }

@@ -237,7 +237,7 @@ impl Block<'_> {
         let size = self.dtype.size();
         let sideways = || Some((self.clone().transposed().contiguous()?, self.width()));
         self.even().or_else(sideways).map_or(Ahead::NOTHING, |(start, stride)| {
-            Ahead::new(memory.wrapping_add(start * size), stride * size, size)
+            Ahead::new(memory.wrapping_add(start * size), stride * size, size, self.elements())
         })
     }
 

@@ -278,3 +278,33 @@ impl<'a> Tile<'a> {
         (!rows.is_empty() && !columns.is_empty()).then_some(Self { grid: self.grid, rows, columns })
     }
 }
+
+impl Grid {
+    /// Calls `work` on each tile of so many matrices, whose rows lie one after another. No tile
+    /// crosses from one to the next, and a thread takes at least `grain` of them.
+    pub fn for_stacked_tiles(
+        cx: &Context,
+        [matrices, rows, columns]: [usize; 3],
+        [tile_rows, tile_columns]: [usize; 2],
+        grain: usize,
+        work: impl Fn(&Tile) + Sync,
+    ) {
+        let grid = &Self {
+            cx: *cx,
+            rows: matrices * rows,
+            columns,
+            across: false,
+            tile_rows,
+            tile_columns,
+        };
+        let (down, across) = (rows.div_ceil(tile_rows), columns.div_ceil(tile_columns));
+        cx.for_ranges(matrices * down * across, grain, |indices| {
+            for index in indices {
+                let (band, left) = (index / across, index % across * tile_columns);
+                let (first, top) = (band / down * rows, band % down * tile_rows);
+                let rows = first + top..first + rows.min(top + tile_rows);
+                work(&Tile { grid, rows, columns: left..columns.min(left + tile_columns) });
+            }
+        });
+    }
+}

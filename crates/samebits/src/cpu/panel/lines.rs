@@ -1,6 +1,7 @@
 //! Two-dimensional pieces of memory whose lines are contiguous.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::slice;
 
 use bytemuck::Pod;
@@ -24,6 +25,17 @@ impl<'a, T> Lines<'a, T> {
     #[inline(always)]
     pub fn line(&self, index: usize) -> &'a [T] {
         &self.data[index * self.stride..][..self.width]
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Part of each line.
+    pub fn columns(self, columns: Range<usize>) -> Self {
+        assert!(columns.end <= self.width);
+        Self { data: &self.data[columns.start..], width: columns.len(), ..self }
     }
 
     /// Checks that there are `height` lines of `width`.
@@ -87,6 +99,23 @@ impl<'a, T> LinesMut<'a, T> {
         assert!(index < self.height);
         // SAFETY: the line is one of those that the constructor was given.
         unsafe { slice::from_raw_parts_mut(self.start.add(index * self.stride), self.width) }
+    }
+
+    #[inline(always)]
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Part of some of the lines.
+    pub fn part(&mut self, lines: Range<usize>, columns: Range<usize>) -> LinesMut<'_, T> {
+        assert!(lines.end <= self.height && columns.end <= self.width);
+        let start = self.start.wrapping_add(lines.start * self.stride + columns.start);
+        LinesMut { start, height: lines.len(), width: columns.len(), borrow: PhantomData, ..*self }
     }
 
     /// The same lines, which must be at least `height` of `width`. A loop keeps such a copy in
@@ -190,6 +219,8 @@ pub(crate) struct Ahead {
     address: Address,
     line_bytes: usize,
     element_bytes: usize,
+    /// Those of all the elements.
+    bytes: usize,
 }
 
 /// A pointer that is never read through.
@@ -203,10 +234,21 @@ unsafe impl Sync for Address {}
 
 impl Ahead {
     pub const NOTHING: Self =
-        Self { address: Address(std::ptr::null()), line_bytes: 0, element_bytes: 0 };
+        Self { address: Address(std::ptr::null()), line_bytes: 0, element_bytes: 0, bytes: 0 };
 
-    pub fn new(start: *const u8, line_bytes: usize, element_bytes: usize) -> Self {
-        Self { address: Address(start), line_bytes, element_bytes }
+    pub fn new(start: *const u8, line_bytes: usize, element_bytes: usize, elements: usize) -> Self {
+        Self { address: Address(start), line_bytes, element_bytes, bytes: elements * element_bytes }
+    }
+
+    /// Prefetches so many `bytes` after those that are `done`, as if no gaps lay between the lines.
+    #[inline(always)]
+    pub fn fetch_run(self, done: &mut usize, bytes: usize) {
+        if *done < self.bytes {
+            for line in 0..bytes.div_ceil(64) {
+                prefetch(self.address.0.wrapping_add(*done + 64 * line));
+            }
+            *done += bytes;
+        }
     }
 
     /// Prefetches what stands for `count` elements of a panel of `T`.

@@ -50,6 +50,26 @@ impl<'a> Matrix<'a> {
         load(cx, self.memory, &self.placement.block(rows, columns))
     }
 
+    /// [`Self::load_rows`], with where the same columns of the rows after those are.
+    pub fn load_before_next<T: Staged>(
+        &self,
+        cx: &Context,
+        rows: Range<usize>,
+        columns: Range<usize>,
+    ) -> Panel<'a, T> {
+        let next = rows.end..self.rows().min(rows.end + rows.len());
+        let mut panel = self.load_rows(cx, rows, columns.clone());
+        if !next.is_empty() {
+            panel.ahead = self.placement.block(next, columns).ahead(self.memory.as_ptr());
+        }
+        panel
+    }
+
+    /// Whether memory runs from row to row rather than within rows.
+    pub fn runs_down(&self) -> bool {
+        self.placement.block(0..self.rows(), 0..self.columns()).is_sideways()
+    }
+
     /// [`Self::load_rows`], into lines with no gaps.
     pub fn copy_rows<T: Staged>(
         &self,

@@ -18,6 +18,7 @@ mod lines;
 mod matrix;
 mod moves;
 mod per_row;
+pub(crate) mod product;
 mod reduction;
 mod sink;
 mod sums;

@@ -3,7 +3,7 @@
 use std::slice;
 
 use super::{Lines, LinesMut};
-use crate::cpu::simd::{Backend, Compute, Vector};
+use crate::cpu::simd::{Backend, Compute, SIDE, Vector};
 
 /// The two sides of a transposition, checked once so that the loops need no checks.
 #[derive(Clone, Copy)]
@@ -89,7 +89,7 @@ impl<C: Compute> Sides<C> {
     /// Transposes `tall` lines of `wide`, which lie within the sides.
     #[inline(always)]
     fn square<V: Vector<Scalar = C>>(self, top: usize, left: usize, tall: usize, wide: usize) {
-        let mut square = [V::splat(0.0); 16];
+        let mut square = [V::splat(0.0); SIDE];
         for (line, register) in square[..V::LANES].iter_mut().enumerate() {
             // Lines past the last repeat it, and are not stored.
             let start = (top + line.min(tall - 1)) * self.from_stride + left;
@@ -97,14 +97,7 @@ impl<C: Compute> Sides<C> {
             *register =
                 V::read(unsafe { slice::from_raw_parts(self.from.add(start), wide) }, 0, wide);
         }
-        for _ in 0..V::LANES.ilog2() {
-            let before = square;
-            for pair in 0..V::LANES / 2 {
-                (square[2 * pair], square[2 * pair + 1]) =
-                    before[pair].interleave(before[pair + V::LANES / 2]);
-            }
-        }
-        for (line, register) in square[..V::LANES].iter().enumerate() {
+        for (line, register) in V::transposed(square)[..V::LANES].iter().enumerate() {
             if line < wide {
                 let start = (left + line) * self.to_stride + top;
                 // SAFETY: the elements are within `to`.

@@ -3,14 +3,18 @@
 use fearless_simd::prelude::*;
 use samebits_math::narrow::{f16_to_f32, f32_to_f16};
 
+use super::SIDE;
+
 /// An instruction set that kernels are compiled for.
 ///
 /// Only [`dispatch!`](super::dispatch) names the types that implement this, and only after
 /// [`Context`](crate::Context) has found that the processor has them. So code that is generic over
 /// a `Backend` runs only where its instructions exist.
 pub(crate) trait Backend: Simd {
-    /// Whether `f32` has a fused multiply-add.
+    /// Whether there is a fused multiply-add.
     const FUSED: bool;
+    /// How many vector registers there are.
+    const REGISTERS: usize = 16;
 
     /// The proof that the instructions exist.
     fn new() -> Self;
@@ -51,6 +55,13 @@ pub(crate) trait Backend: Simd {
         _wanted: Self::mask32s,
     ) -> Option<Self::f32s> {
         None
+    }
+
+    /// Transposes the square in the first vectors and returns true, if there is a quicker way to do
+    /// that than interleaving whole vectors.
+    #[inline(always)]
+    fn transpose(_square: &mut [Self::f32s; SIDE]) -> bool {
+        false
     }
 
     /// Fills in bytes of `into` that are still zero. Each of `picks` is the index of a byte of
@@ -95,7 +106,7 @@ mod x86 {
     pub(crate) use fearless_simd::{Avx2, Avx512, Sse2 as Baseline};
     use fearless_simd::{f32x8, f32x16, u8x16, u8x32, u8x64};
 
-    use super::Backend;
+    use super::{Backend, SIDE};
 
     /// Starts to bring the cache line at `address`, which may be anything, into the second level.
     #[inline(always)]
@@ -122,6 +133,29 @@ mod x86 {
                 } else {
                     vector.store_slice(bytes);
                 }
+            }
+        };
+    }
+
+    /// Each stage replaces every two lines that are so far apart with two shuffles of them. The first
+    /// two transpose squares of four, but leave their middle lines swapped.
+    macro_rules! transpose {
+        ($($distance:literal: $low:expr, $high:expr;)+) => {
+            #[inline(always)]
+            fn transpose(square: &mut [Self::f32s; SIDE]) -> bool {
+                $(for line in 0..Self::f32s::LEN {
+                    if line & $distance == 0 {
+                        let (a, b) = (square[line].into(), square[line + $distance].into());
+                        // SAFETY: see `Backend`.
+                        let (low, high) = unsafe { ($low(a, b), $high(a, b)) };
+                        square[line] = low.simd_into(Self::new());
+                        square[line + $distance] = high.simd_into(Self::new());
+                    }
+                })+
+                for four in 0..Self::f32s::LEN / 4 {
+                    square.swap(4 * four + 1, 4 * four + 2);
+                }
+                true
             }
         };
     }
@@ -170,6 +204,12 @@ mod x86 {
 
         stream!(u8x32<Self>, _mm256_stream_si256);
 
+        transpose! {
+            1: _mm256_unpacklo_ps, _mm256_unpackhi_ps;
+            2: _mm256_shuffle_ps::<0x44>, _mm256_shuffle_ps::<0xee>;
+            4: _mm256_permute2f128_ps::<0x20>, _mm256_permute2f128_ps::<0x31>;
+        }
+
         #[inline(always)]
         fn pick_words(into: u8x32<Self>, from: u8x32<Self>, picks: u8x32<Self>) -> u8x32<Self> {
             // SAFETY: see `Backend`.
@@ -204,6 +244,7 @@ mod x86 {
 
     impl Backend for Avx512 {
         const FUSED: bool = true;
+        const REGISTERS: usize = 32;
 
         #[inline(always)]
         fn new() -> Self {
@@ -226,6 +267,13 @@ mod x86 {
         }
 
         stream!(u8x64<Self>, _mm512_stream_si512);
+
+        transpose! {
+            1: _mm512_unpacklo_ps, _mm512_unpackhi_ps;
+            2: _mm512_shuffle_ps::<0x44>, _mm512_shuffle_ps::<0xee>;
+            4: _mm512_shuffle_f32x4::<0x88>, _mm512_shuffle_f32x4::<0xdd>;
+            8: _mm512_shuffle_f32x4::<0x88>, _mm512_shuffle_f32x4::<0xdd>;
+        }
 
         #[inline(always)]
         fn scale(
@@ -292,6 +340,7 @@ mod arm {
 
     impl Backend for Neon {
         const FUSED: bool = true;
+        const REGISTERS: usize = 32;
 
         #[inline(always)]
         fn new() -> Self {

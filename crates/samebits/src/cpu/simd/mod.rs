@@ -19,6 +19,22 @@ use super::panel::Staged;
 /// The most lanes that an [`Unrolled`] vector has. Arrays padded to a multiple of this need no tail loop.
 pub(crate) const MAX_LANES: usize = 32;
 
+/// The most lanes in one register.
+pub(crate) const SIDE: usize = 16;
+
+/// [`Vector::transposed`], by interleaving.
+#[inline(always)]
+fn interleaved<V: Vector>(mut square: [V; SIDE]) -> [V; SIDE] {
+    for _ in 0..V::LANES.ilog2() {
+        let before = square;
+        for pair in 0..V::LANES / 2 {
+            (square[2 * pair], square[2 * pair + 1]) =
+                before[pair].interleave(before[pair + V::LANES / 2]);
+        }
+    }
+    square
+}
+
 /// [`Lanes`] that lie side by side in memory.
 pub(crate) trait Vector: Lanes<Scalar: Pod> {
     /// How many.
@@ -38,6 +54,12 @@ pub(crate) trait Vector: Lanes<Scalar: Pod> {
     fn set_lanes(mask: Self::Mask) -> u64;
     /// The lanes of both in turn, as two vectors.
     fn interleave(self, other: Self) -> (Self, Self);
+
+    /// The transpose of the square in the first `LANES` vectors.
+    #[inline(always)]
+    fn transposed(square: [Self; SIDE]) -> [Self; SIDE] {
+        interleaved(square)
+    }
 
     /// Loads `count` values from `at`. A `count` that is visibly `LANES` costs nothing extra.
     #[inline(always)]

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use samebits_math::Lanes;
 use samebits_math::rounding::{hasty_fma, software_fma, software_scale_down};
 
-use super::{Backend, Pair, Vector};
+use super::{Backend, Pair, SIDE, Vector, interleaved};
 
 /// A register of `f32`.
 #[derive(Clone, Copy)]
@@ -144,6 +144,20 @@ macro_rules! register {
                 let (low, high) = self.0.interleave(other.0);
                 (Self(low), Self(high))
             }
+            #[cfg_attr(optimised, inline(always))]
+            fn transposed(mut square: [Self; SIDE]) -> [Self; SIDE] {
+                let mut words = [S::f32s::splat(S::new(), 0.0); SIDE];
+                for line in 0..Self::LANES {
+                    words[line] = square[line].0.bitcast();
+                }
+                if size_of::<$scalar>() != 4 || !S::transpose(&mut words) {
+                    return interleaved(square);
+                }
+                for line in 0..Self::LANES {
+                    square[line] = Self(words[line].bitcast());
+                }
+                square
+            }
         }
     };
 }
@@ -176,7 +190,7 @@ register! {
         }
     }
     #[cfg_attr(optimised, inline(always))]
-    fn madd(self, factor: Self, term: Self) -> Self {
+    fn fma(self, factor: Self, term: Self) -> Self {
         #[cold]
         #[inline(never)]
         fn carefully<V: Lanes<Scalar = f32>>(a: V, b: V, c: V) -> V {
@@ -207,7 +221,11 @@ register! {
         wide
     }
     #[cfg_attr(optimised, inline(always))]
-    fn madd(self, factor: Self, term: Self) -> Self {
-        self * factor + term
+    fn fma(self, factor: Self, term: Self) -> Self {
+        #[inline(never)]
+        fn each<S: Backend>(a: S::f64s, b: S::f64s, c: S::f64s) -> S::f64s {
+            S::f64s::from_fn(S::new(), |lane| a[lane].fma(b[lane], c[lane]))
+        }
+        Self(if S::FUSED { self.0.mul_add_precise(factor.0, term.0) } else { each::<S>(self.0, factor.0, term.0) })
     }
 }

@@ -42,7 +42,7 @@ impl<V: Lanes> Lanes for Pair<V> {
 
     halves!(Self::Mask: is_lt(b), is_le(b), is_eq(b), same_bits(b));
     halves!(Self: and(b), or(b), bits_add(b), bits_sub(b), bits_max(b));
-    halves!(Self: min_or(b), max_or(b), madd(b, c));
+    halves!(Self: min_or(b), max_or(b), fma(b, c));
     halves!(Self::Wide: bits_as_count(), widen());
 
     #[cfg_attr(optimised, inline(always))]
