@@ -12,6 +12,7 @@ IMAGE = {"layout": "NHWC", "order": "CRD"}
 
 # Each takes two 4×4 matrices.
 FUNCTIONS = {
+    "matmul": lambda x, y: sb.matmul(x, y.mT, bias=y[..., 0]),
     "softmax": lambda x, _: sb.softmax(x, 0),
     "log_softmax": lambda x, _: sb.log_softmax(x),
     "labels": lambda x, _: sb.cross_entropy(x, LABELS, weight=[1, 2, 3, 4], label_smoothing=0.2),

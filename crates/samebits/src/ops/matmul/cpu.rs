@@ -178,7 +178,7 @@ impl Operands<'_> {
     fn thin_by_terms<C: Compute>(&self, tile: &Tile, out: &mut LinesMut<C>) {
         let (cx, height, width) = (tile.cx(), tile.height(), tile.width());
         cx.note(Variant::ThinByTerms);
-        let step = (4096 / width).next_power_of_two().clamp(8, BLOCK);
+        let step = (4096 / width).next_power_of_two().clamp(16, BLOCK);
         let mut chains = (self.terms > BLOCK).then(|| Scratch::new(height * width));
         for block in pieces(0..self.terms, BLOCK) {
             let left = self.left.load_rows(cx, tile.rows(), block.clone());
@@ -188,7 +188,9 @@ impl Operands<'_> {
                 .map(|chains| LinesMut::new(chains, height, width));
             for terms in pieces(block.clone(), step) {
                 let [lines, within] = self.in_right(tile, terms.clone(), tile.columns());
-                let right = self.right.load_before_next(cx, lines, within);
+                // One row keeps up with the hardware's prefetchers, and is only slowed by ours.
+                let load = if height == 1 { Matrix::load_rows } else { Matrix::load_before_next };
+                let right = load(&self.right, cx, lines, within);
                 let left = left.lines().columns(terms.start - block.start..terms.end - block.start);
                 let chain = if terms.start == block.start { Chain::First } else { Chain::Resumed };
                 match &mut later {

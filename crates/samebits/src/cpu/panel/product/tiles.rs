@@ -202,7 +202,7 @@ impl<C: Compute> Job<'_, C> {
             }
         }
         let Right { values, term: stride, strip, ahead } = self.right;
-        let start = values.as_ptr().wrapping_add(column / span * strip + column % span);
+        let start = values[column / span * strip + column % span..].as_ptr();
         for term in 0..self.left.width() {
             let mut line = [zero; VECTORS];
             for (across, vector) in line.iter_mut().enumerate() {

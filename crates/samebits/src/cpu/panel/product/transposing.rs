@@ -62,6 +62,30 @@ fn pad<C: Compute>(right: Lines<C>, columns: usize, [column, term]: [usize; 2], 
     }
 }
 
+/// The square from `[column, term]`, with a vector for each term.
+#[inline(always)]
+fn load<V: Vector<Scalar: Compute>>(
+    right: Lines<V::Scalar>,
+    columns: usize,
+    [column, term]: [usize; 2],
+    padded: &mut [V::Scalar; SIDE * SIDE],
+) -> [V; SIDE] {
+    let ((values, stride), lanes) = (right.parts(), V::LANES);
+    let lines = if column + lanes <= columns && term + lanes <= right.width() {
+        Lines::new(&values[column * stride + term..], stride, lanes)
+    } else {
+        pad(right, columns, [column, term], &mut padded[..lanes * SIDE]);
+        Lines::new(padded, SIDE, lanes)
+    };
+    lines.assert_holds(lanes, lanes);
+    let mut square = [V::splat(0.0); SIDE];
+    for (line, vector) in square[..lanes].iter_mut().enumerate() {
+        // SAFETY: as asserted.
+        *vector = V::load(unsafe { lines.piece(line, 0, lanes) });
+    }
+    V::transposed(square)
+}
+
 #[inline(always)]
 fn pass<C: Compute, S: Backend, const ROWS: usize, const SETS: usize>(
     _: S,
@@ -73,30 +97,23 @@ fn pass<C: Compute, S: Backend, const ROWS: usize, const SETS: usize>(
     let (lanes, zero) = (C::Register::<S>::LANES, C::Register::<S>::splat(0.0));
     let (ahead, right, columns) = (right.ahead, right.lines(), out.width());
     let (terms, mut padded) = (right.width(), [C::splat(0.0); SIDE * SIDE]);
-    let ((values, stride), mut fetched) = (right.parts(), 0);
-    right.assert_holds(columns, terms);
+    let mut fetched = 0;
     for first in (0..columns).step_by(SETS * lanes) {
         for block in (0..terms).step_by(BLOCK) {
             let mut chains = [[zero; ROWS]; SETS];
             for term in (block..terms.min(block + BLOCK)).step_by(lanes) {
                 let left = &left[term * ROWS..][..lanes * ROWS];
-                for (set, chains) in chains.iter_mut().enumerate() {
-                    let column = first + set * lanes;
-                    let lines = if column + lanes <= columns && term + lanes <= terms {
-                        Lines::new(&values[column * stride + term..], stride, lanes)
-                    } else {
-                        pad(right, columns, [column, term], &mut padded[..lanes * SIDE]);
-                        Lines::new(&padded, SIDE, lanes)
-                    };
-                    let mut square = [zero; SIDE];
-                    for (line, vector) in square[..lanes].iter_mut().enumerate() {
-                        // SAFETY: the square lies within the factor, or is the padded one.
-                        *vector = Vector::load(unsafe { lines.piece(line, 0, lanes) });
-                    }
-                    ahead.fetch_run(&mut fetched, lanes * lanes * size_of::<C>());
-                    for (step, &right) in Vector::transposed(square)[..lanes].iter().enumerate() {
-                        for (row, chain) in chains.iter_mut().enumerate() {
-                            *chain = link(*chain, Lanes::broadcast(left[step * ROWS + row]), right);
+                let at = |set: usize| [first + set * lanes, term];
+                let square: [C::Register<S>; SIDE] = load(right, columns, at(0), &mut padded);
+                let second =
+                    if SETS == 2 { load(right, columns, at(1), &mut padded) } else { square };
+                ahead.fetch_run(&mut fetched, SETS * lanes * lanes * size_of::<C>());
+                for step in 0..lanes {
+                    for row in 0..ROWS {
+                        let left = Lanes::broadcast(left[step * ROWS + row]);
+                        chains[0][row] = link(chains[0][row], left, square[step]);
+                        if let Some(chains) = chains.get_mut(1) {
+                            chains[row] = link(chains[row], left, second[step]);
                         }
                     }
                 }
