@@ -13,6 +13,7 @@ X, Y = np.random.default_rng(0).uniform(0.1, 2, (2, 3, 4, 4)).astype(np.float32)
 IMAGE = {"layout": "NCHW", "order": "DCR"}
 
 FUNCTIONS = {
+    "matmul": lambda x, y, labels: sb.matmul(x, y, bias=y[0]),
     "softmax": lambda x, y, labels: sb.softmax(x, 0),
     "log_softmax": lambda x, y, labels: sb.log_softmax(x),
     "labels": lambda x, y, labels: sb.cross_entropy(x, labels, weight=[1, 2, 3, 4]),

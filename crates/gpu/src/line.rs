@@ -186,6 +186,14 @@ impl Line {
         self.start(0, self.shift())
     }
 
+    pub(crate) fn stride(&self) -> i64 {
+        self.stride
+    }
+
+    pub(crate) fn with_stride(self, stride: i64) -> Self {
+        Self { stride, ..self }
+    }
+
     /// The line that starts `offset` elements of the buffer further on.
     pub(crate) fn moved(self, offset: i64) -> Self {
         Self { origin: self.origin + offset, ..self }
@@ -333,9 +341,5 @@ pub struct Table {
 impl Table {
     pub(crate) fn row(&self, index: u64) -> Line {
         self.first.moved(index as i64 * self.pitch)
-    }
-
-    pub(crate) fn column(&self, index: u64) -> Line {
-        Line { stride: self.pitch, ..self.first.moved(index as i64 * self.first.stride) }
     }
 }

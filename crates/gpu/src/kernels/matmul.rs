@@ -125,13 +125,18 @@ pub const fn shared_bytes(compute: DType) -> u32 {
 /// One thread's part in bringing slices of a factor to shared memory. Its quads run as memory does.
 #[derive(Clone, Copy)]
 struct Feed {
-    table: Table,
-    lines: u64,
-    /// The first line of its quads, in the factor and in the tile, and their first term in a slice.
-    line: u64,
+    /// From its quad of the first slice on.
+    line: Line,
+    /// The elements from one term to the next.
+    step: i64,
+    /// The lines of the factor from that of the quad on, up to four.
+    lines: u32,
+    /// The quad's line in the tile, and its term in a slice.
     within: u32,
     term: u32,
     is_along_terms: bool,
+    /// Whether its quad of any whole slice is one aligned piece of memory.
+    is_piece: bool,
 }
 
 impl Feed {
@@ -142,23 +147,24 @@ impl Feed {
             true => (index / per_line, 4 * (index % per_line)),
             false => (4 * (index % per_term), index / per_term),
         };
-        Self { table, lines, line: first + u64::from(within), within, term, is_along_terms }
+        let (row, step) = (first + u64::from(within), table.first.stride());
+        let line = table.row(row).moved(i64::from(term) * step);
+        let line = if is_along_terms { line } else { line.with_stride(1) };
+        let lines = lines.saturating_sub(row).min(4) as u32;
+        let is_piece = line.has_piece::<C>(0) && lines >= if is_along_terms { 1 } else { 4 };
+        Self { line, step, lines, within, term, is_along_terms, is_piece }
     }
 
     /// Its quad of the slice from term `first` on. What lies outside the factor is zero.
     fn load<C: Real>(&self, first: u64, terms: u64) -> [C; 4] {
-        let term = first + u64::from(self.term);
-        let (line, quad): (Line, _) = match self.is_along_terms {
-            true => (
-                self.table.row(self.line),
-                Quad::new(term as i64, if self.line < self.lines { terms } else { 0 }),
-            ),
-            false => (
-                self.table.column(term),
-                Quad::new(self.line as i64, if term < terms { self.lines } else { 0 }),
-            ),
-        };
-        line.load(quad)
+        let line = self.line.moved(first as i64 * self.step);
+        if self.is_piece && first + u64::from(depth(C::DTYPE)) <= terms {
+            return line.load(Quad::piece(0));
+        }
+        let (terms, lines) =
+            (terms.saturating_sub(first + u64::from(self.term)), self.lines.into());
+        let (along, across) = if self.is_along_terms { (terms, lines) } else { (lines, terms) };
+        line.load(Quad::new(0, if across > 0 { along } else { 0 }))
     }
 
     fn store<C: Real>(&self, thread: Thread, start: u32, values: [C; 4]) {
