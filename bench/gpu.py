@@ -114,8 +114,8 @@ def rows(shrink: int) -> Iterator[Row]:
     )
     for m, k, n in [(few(4096), 4096, few(4096)), (1, 4096, few(16384))]:
         factors = [torch.randn(n, k).T, torch.randn(m, k)]
-        ours, theirs = (lambda b, a: sb.matmul(a, b)), (lambda b, a: a @ b)
-        yield Row(f"Linear, {m}×{k}×{n}", factors, ours, theirs, 1 + m / n + m / k, speed_up=0.85)
+        both = (lambda b, a: sb.matmul(a, b)), (lambda b, a: a @ b)
+        yield Row(f"Linear, {m}×{k}×{n}", factors, *both, 1 + m / n + m / k, speed_up=0.85)
     images = torch.randn(few(4096), 4, 128, 128)
     for name, ours, theirs in [
         ("Space to depth", sb.space_to_depth, F.pixel_unshuffle),

@@ -13,6 +13,7 @@ use crate::ops::{expect_float, in_compute_type};
 use crate::tensor::AxisSet;
 use crate::{Context, DType, Result, Shape, Tensor, View, ViewMut};
 
+#[allow(clippy::large_enum_variant, reason = "there is one per call, and boxing would allocate")]
 pub(super) enum Target<'a> {
     /// In the shape of the logits with 1 along the class axis. Each is a class or is ignored.
     Labels { labels: Indices<'a>, ignored: Option<i64> },
