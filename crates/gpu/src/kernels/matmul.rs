@@ -21,6 +21,8 @@ pub struct Matmul {
     pub sizes: [u64; 3],
     /// Into how many pieces the rows and the columns of a matrix are cut.
     pub cuts: [Divisor; 2],
+    /// The blocks of terms, or one if there are none.
+    pub blocks: Divisor,
     /// The items of work.
     pub count: u64,
     /// Scratch of the compute type.
@@ -39,10 +41,6 @@ impl Matmul {
         let offsets = self.batch.offsets(matrix);
         from_fn(|at| Table { first: self.tables[at].first.moved(offsets[at]), ..self.tables[at] })
     }
-
-    fn blocks(&self) -> u64 {
-        self.sizes[2].div_ceil(BLOCK as u64)
-    }
 }
 
 /// The rows that a thread of [`chains`] takes.
@@ -50,11 +48,11 @@ pub const THIN_ROWS: u64 = 4;
 
 /// Keeps each chain of each result, by matrix, block, row and column.
 pub(super) fn chains<C: Real>(job: &Matmul, thread: Thread) {
-    let ([rows, columns, terms], blocks, zero) = (job.sizes, job.blocks(), C::splat(0.0));
+    let ([rows, columns, terms], zero) = (job.sizes, C::splat(0.0));
     Share::of_grid(thread).each(job.count, |item| {
         let [stack, down, column] = job.piece(item);
-        let ([_, left, right, _], first) =
-            (job.tables(stack / blocks), stack % blocks * BLOCK as u64);
+        let (matrix, block) = job.blocks.divide(stack);
+        let ([_, left, right, _], first) = (job.tables(matrix), block * BLOCK as u64);
         let (row, mut chains) = (down * THIN_ROWS, [zero; THIN_ROWS as usize]);
         let load = |quad: u64| right.row(column).load(Quad::new((first + 4 * quad) as i64, terms));
         let quads = (terms - first).min(BLOCK as u64).div_ceil(4);
@@ -84,7 +82,8 @@ pub(super) fn chains<C: Real>(job: &Matmul, thread: Thread) {
 
 /// Joins what [`chains`] kept.
 pub(super) fn totals<C: Real>(job: &Matmul, thread: Thread) {
-    let ([rows, columns, _], blocks, zero) = (job.sizes, job.blocks(), C::splat(0.0));
+    let ([rows, columns, terms], zero) = (job.sizes, C::splat(0.0));
+    let blocks = terms.div_ceil(BLOCK as u64);
     Share::of_grid(thread).each(job.count, |item| {
         let ([matrix, row, column], mut total) = (job.piece(item), zero);
         let index = |block| ((matrix * blocks + block) * rows + row) * columns + column;

@@ -72,8 +72,8 @@ impl Device {
         };
         let doing = format_args!("load the kernels for {} ({supported})", device.name);
         // SAFETY: the image is what the build script made for this vendor.
-        device
-            .call(doing, || unsafe { (api.load_module)(&raw mut module, vendor.image.as_ptr()) })?;
+        let load = || unsafe { (api.load_module)(&raw mut module, vendor.image.as_ptr()) };
+        device.call(doing, load)?;
         if IS_CHECKED {
             let symbol = Fault::SYMBOL.as_ptr();
             // SAFETY: the module is loaded, and the name ends in a zero.

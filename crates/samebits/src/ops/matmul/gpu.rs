@@ -37,17 +37,18 @@ pub(super) fn run(gpu: &mut Gpu, plan: &Plan, out: ViewMut) -> Result<()> {
         pitch: of.geometry.strides[outer] as i64,
     };
     let [batch, rows, columns, terms] = [batch, rows, columns, terms].map(|size| size as u64);
+    let (kernel, blocks) = (usize::from(compute == DType::F64), terms.div_ceil(BLOCK as u64));
     let job = |down, across, count, kept: u64| -> Result<_> {
         Ok(Matmul {
             batch: Walk::logical(operands, |axis| axis < outer).axes()?,
             tables: operands.map(|operand| operand.map(table).unwrap_or_default()),
             sizes: [rows, columns, terms],
             cuts: [Divisor::new(down), Divisor::new(across)],
+            blocks: Divisor::new(blocks.max(1)),
             count,
             kept: gpu.scratch(compute, &[kept as usize])?.buffer(),
         })
     };
-    let (kernel, blocks) = (usize::from(compute == DType::F64), terms.div_ceil(BLOCK as u64));
     let side = u64::from(tile_side(compute));
     let (down, across) = (rows.div_ceil(side), columns.div_ceil(side));
     let tiles = batch * down * across;
