@@ -72,10 +72,10 @@ pub(super) fn floats<C: Real>(job: &Compare, thread: Thread) {
     run(job, thread, |bits| {
         let bits = bits.map(|bits| bits as u64);
         let mut test = FloatTest::<C>::new(job.rule.test(), [line.dtype; 2]);
-        let failed =
-            test.compare(C::decode(line, bits), bits.map(|bits| C::from_raw(bits << spare)));
+        let values = C::decode(line, bits);
+        let failed = test.compare_bits(values, bits.map(|bits| C::from_raw(bits << spare)));
         Summary {
-            mismatches: (failed.by_nan | failed.by_bits | failed.by_value).into(),
+            mismatches: (failed.by_nan | failed.by_bits | test.compare_values(values)).into(),
             nan_mismatches: failed.by_nan.into(),
             max_ulp: test.max_ulp().to_raw(),
             max_abs: test.max_abs.to_bits(),

@@ -4,7 +4,7 @@ mod distance;
 mod floats;
 
 use distance::Distance;
-pub use floats::{Failures, FloatTest};
+pub use floats::{Failures, FloatTest, Screen};
 
 use crate::{DType, Value};
 

@@ -188,3 +188,40 @@ proptest! {
         prop_assert_eq!(context.install(run), context.with_reference().install(run));
     }
 }
+
+proptest! {
+    #![proptest_config(seeded(400))]
+
+    /// The kernels pass over pairs whose errors seem to be below those that they have met.
+    #[test]
+    fn a_late_error_counts_however_little_it_exceeds_the_early_ones(
+        dtype in float_dtype(),
+        context in any_context(),
+        (rule, steps, seed) in (0..4usize, 1..5u64, any::<u64>()),
+    ) {
+        let (mut random, size) = (Random(seed), dtype.size());
+        let mut draw = |bits: usize| random.word() >> (64 - bits);
+        // Subnormal, or of any size; and a step of one ULP or of about the number itself.
+        let base = draw([8 * size - 1, 6][seed as usize % 2]);
+        let steps = steps << (seed / 2 % 2 * u64::from(dtype.precision() - 3));
+        let mut pairs = vec![[base + steps, base]; 2048];
+        let near = base + draw(2) + (draw(1) << (dtype.precision() - 1));
+        pairs.push([(near + steps + draw(2)).saturating_sub(1), near]);
+        let bytes = [0, 1].map(|side| {
+            pairs.iter().flat_map(|pair| pair[side].to_le_bytes().into_iter().take(size)).collect::<Vec<_>>()
+        });
+        let [a, b] = bytes.each_ref().map(|bytes| View::from_bytes(bytes, dtype, &[2049]).unwrap());
+        // Limits just below the late pair's errors, or at them.
+        let [late_a, late_b] = [&a, &b].map(|view| view.get(&[2048]).unwrap().real());
+        let gap = (late_a - late_b).abs() * (1.0 - draw(1) as f64 * f64::EPSILON);
+        let limit = |limit: f64| if limit.is_finite() && limit > 0.0 { limit } else { 1.0 };
+        let rule = [
+            Rule::Bits,
+            Rule::Allclose { rtol: Some(0.0), atol: limit(gap) },
+            Rule::Allclose { rtol: Some(limit(gap / late_b.abs())), atol: 0.0 },
+            Rule::Xla { tolerance: limit(gap / (late_a.abs().max(late_b.abs()) + 1.0)) },
+        ][rule];
+        let run = || format!("{:?}", compare(&a, &b, rule).unwrap());
+        prop_assert_eq!(context.install(run), context.with_reference().install(run));
+    }
+}

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use bytemuck::try_cast_slice;
 use samebits_math::Lanes;
-use samebits_math::compare::{FloatTest, Summary, Test};
+use samebits_math::compare::{FloatTest, Screen, Summary, Test};
 use samebits_math::value::real;
 
 use super::{Comparison, Findings};
@@ -51,7 +51,7 @@ fn row_major(cx: &Context, test: Test, pair: [&View; 2]) -> Findings {
             .chunks(PIECE * dtypes[0].size())
             .zip(b.values().chunks(PIECE * dtypes[1].size()));
         for (start, (a, b)) in tile.columns().step_by(PIECE).zip(pieces) {
-            let piece = Piece { cx, test, dtypes, bytes: [a, b] };
+            let piece = Piece { cx, test, dtypes, bytes: [a, b], known: findings.summary };
             let summary = piece.summary();
             findings.summary = findings.summary.merge(summary);
             // A thread's stretches ascend, so the first mismatches that it meets are its lowest.
@@ -77,6 +77,8 @@ struct Piece<'a> {
     test: Test,
     dtypes: [DType; 2],
     bytes: [&'a [u8]; 2],
+    /// What earlier pieces found. The summary of this one may leave out errors below those.
+    known: Summary,
 }
 
 impl Piece<'_> {
@@ -169,6 +171,7 @@ impl Piece<'_> {
         let (length, sizes) = (values[0].len(), self.dtypes.map(DType::size));
         let [a, b, a_bits, b_bits] =
             [values[0], &values[1][..length], &bits[0][..length], &bits[1][..length]];
+        let screen = Screen::<V>::new(test, self.known);
         let (mut test, mut by_nan, mut by_others) = (FloatTest::<V>::new(test, self.dtypes), 0, 0);
         for_vectors(
             0..length,
@@ -178,12 +181,13 @@ impl Piece<'_> {
                 prefetch(self.bytes[0].as_ptr().wrapping_add((PIECE + at) * sizes[0]));
                 prefetch(self.bytes[1].as_ptr().wrapping_add((PIECE + at) * sizes[1]));
                 let values = [V::read(a, at, count), V::read(b, at, count)];
-                let failures =
-                    test.compare(values, [V::read(a_bits, at, count), V::read(b_bits, at, count)]);
-                by_nan += V::set_lanes(failures.by_nan).count_ones();
-                by_others += (V::set_lanes(failures.by_bits)
-                    | V::Wide::set_lanes(failures.by_value))
-                .count_ones();
+                let bits = [V::read(a_bits, at, count), V::read(b_bits, at, count)];
+                let failures = test.compare_bits(values, bits);
+                by_others += V::set_lanes(failures.by_bits).count_ones();
+                if V::set_lanes(screen.notable(values)) != 0 {
+                    by_nan += V::set_lanes(failures.by_nan).count_ones();
+                    by_others += V::Wide::set_lanes(test.compare_values(values)).count_ones();
+                }
             },
         );
         Summary {
