@@ -165,9 +165,9 @@ def measure(row: Row, device: str, placed: Callable[[], Any]) -> tuple[bool, lis
     of_copy, speed_up = row.traffic / 2 * copy / ours, theirs[0] / ours if theirs else None
 
     targets = []
-    if row.of_copy:
+    if row.of_copy and device != "cpu":
         targets.append(f"{row.of_copy:.0%} {'met' if of_copy >= row.of_copy else 'MISSED'}")
-    if row.speed_up and speed_up:
+    if row.speed_up and speed_up and device != "cpu":
         targets.append(f"{row.speed_up}× {'met' if speed_up >= row.speed_up else 'MISSED'}")
     numbers = [figure(ours), figure(theirs[0] if theirs else None), figure(speed_up)]
     bits = "same" if is_same else "DIFFERENT"
@@ -184,6 +184,10 @@ def main() -> int:
     )
     place = parser.parse_args().place
     is_simulated = place == "sim"
+    if not is_simulated and place.partition(":")[0] != vendor:
+        parser.error(f"--place is {place}; expected {vendor}:N, to suit this PyTorch, or sim")
+    if not is_simulated and not torch.cuda.is_available():
+        parser.error("PyTorch finds no GPU; --place sim tries this without one")
     # PyTorch brings the only HIP library that some machines have.
     command = "import torch, samebits.__main__ as command; command.main()"
     check = [sys.executable, "-c", command, "check", "--place", place]

@@ -80,6 +80,31 @@ def test_an_argument_on_the_cpu_is_not_copied_silently(there):
         there(lambda logits: [sb.cross_entropy(logits, np.array([0, 1]))], torch.eye(2))
 
 
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda x: x.to_sparse(), "sum: x cannot be read in place"),
+        (lambda x: x.to("meta"), "sum: x cannot be read in place"),
+        (lambda x: x.to(torch.float8_e4m3fnuz), "sum: x has dtype torch.float8_e4m3fnuz"),
+    ],
+)
+def test_a_tensor_that_cannot_be_read_is_named(there, make, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        there(lambda x: [sb.sum(make(x))], torch.ones(2))
+
+
+def test_an_unaligned_tensor_is_named():
+    x = torch.frombuffer(bytearray(17), dtype=torch.float32, offset=1)
+    with pytest.raises(ValueError, match=r"sum: x cannot be read.*aligned to 4"), sb.simulated():
+        sb.sum(x)
+
+
+def test_a_comparator_names_the_argument_that_is_elsewhere(there):
+    comparator = sb.Comparator(torch.ones(3))
+    with pytest.raises(ValueError, match=r"actual is on \S+; expected cpu"):
+        there(lambda x: [comparator.compare(x)], torch.ones(3))
+
+
 @pytest.mark.parametrize("error", [KeyboardInterrupt, torch.OutOfMemoryError])
 def test_what_the_allocator_raises_comes_through(there, error):
     class Failing(torch.overrides.TorchFunctionMode):

@@ -120,9 +120,10 @@ def mean(x: Array, axis: int | Sequence[int] | None = None, keepdims: bool = Fal
 def matmul(a: Array, b: Array, *, bias: Array | None = None) -> Array:
     """The matrix product, by NumPy's rules, plus a `bias` that broadcasts to it.
 
-    The result has the dtype of `a`. A row of it is the same alone as in any batch.
+    The result has the dtype of `a`, and `b` may be float64 only if `a` is. A row of it is the same
+    alone as in any batch.
 
-    >>> sb.matmul(np.float32([[1, 2], [3, 4]]), [1, -1], bias=0.5)
+    >>> sb.matmul(np.float32([[1, 2], [3, 4]]), np.float32([1, -1]), bias=0.5)
     array([-0.5, -0.5], dtype=float32)
     """
     return run(_MATMUL, (a, b, bias), ())

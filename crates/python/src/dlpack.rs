@@ -40,15 +40,17 @@ pub fn check_numeric(argument: Argument, object: &Bound<PyAny>) -> PyResult<()> 
     Err(argument.bad_dtype(dtype))
 }
 
-/// Where an array's elements are, and what keeps them there.
-pub fn import(argument: Argument, object: &Bound<PyAny>) -> PyResult<(ImportedDlpack, Strided)> {
+/// Where an array's elements are, and what keeps them there. `exporter` is the array or its capsule.
+pub fn import(
+    argument: Argument,
+    object: &Bound<PyAny>,
+    exporter: PyResult<Bound<PyAny>>,
+) -> PyResult<(ImportedDlpack, Strided)> {
     let py = object.py();
-    let imported = from_dlpack(object.as_borrowed(), None, None).map_err(|cause| {
+    let imported = exporter.and_then(|exporter| from_dlpack(exporter.as_borrowed(), None, None));
+    let imported = imported.map_err(|cause| {
         let reason = cause.value(py).to_string();
-        let error = argument.bad_value(format_args!(
-            "cannot be read in place: {}",
-            reason.lines().next().unwrap_or("")
-        ));
+        let error = argument.unreadable(reason.lines().next().unwrap_or(""));
         error.set_cause(py, Some(cause));
         error
     })?;

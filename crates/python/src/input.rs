@@ -12,7 +12,6 @@ use pyo3::sync::PyOnceLock;
 use samebits::{DType, Place, View};
 use smallvec::SmallVec;
 
-use crate::call::raise;
 use crate::{dlpack, ndarray, torch};
 
 /// One value per axis.
@@ -94,10 +93,10 @@ impl<'py> Input<'py> {
         if let Ok(array) = object.cast_exact::<PyUntypedArray>()
             && let Some(strided) = ndarray::strided(argument, array)?
         {
-            return Self::held(&strided, Owner::Array(object.clone()), false);
+            return Self::held(argument, &strided, Owner::Array(object.clone()), false);
         }
         if let Some(strided) = torch::ordinary(argument, object) {
-            return Self::held(&strided, Owner::Array(object.clone()), true);
+            return Self::held(argument, &strided, Owner::Array(object.clone()), true);
         }
         let resolved = torch::resolved(object)?;
         if resolved.is_some()
@@ -107,14 +106,14 @@ impl<'py> Input<'py> {
             if resolved.is_none() {
                 dlpack::check_numeric(argument, object)?;
             }
-            let exporter = resolved.as_ref().map_or(Ok(object.clone()), torch::exporter)?;
-            let (capsule, strided) = dlpack::import(argument, &exporter)?;
+            let exporter = resolved.as_ref().map_or(Ok(object.clone()), torch::exporter);
+            let (capsule, strided) = dlpack::import(argument, object, exporter)?;
             if resolved.is_none() && strided.place != Place::Cpu {
                 let place = strided.place;
                 return Err(argument
                     .bad_value(format_args!("is on {place}; expected cpu, or a PyTorch tensor")));
             }
-            return Self::held(&strided, Owner::Capsule(capsule), resolved.is_some());
+            return Self::held(argument, &strided, Owner::Capsule(capsule), resolved.is_some());
         }
         let expect = ["anything", "floats", "integers"][expect as usize];
         let plain = AS_ARRAY
@@ -133,10 +132,16 @@ impl<'py> Input<'py> {
         (!object.is_none()).then(|| Self::new(op, name, object, expect)).transpose()
     }
 
-    fn held(strided: &Strided, owner: Owner<'py>, is_torch: bool) -> PyResult<Self> {
+    fn held(
+        argument: Argument,
+        strided: &Strided,
+        owner: Owner<'py>,
+        is_torch: bool,
+    ) -> PyResult<Self> {
         let place = if is_torch { torch::gpu::acting_place(strided.place) } else { strided.place };
         // SAFETY: the owner keeps the memory, and the view is lent only for as long as `self`.
-        let view = unsafe { strided.view(place) }.map_err(raise)?;
+        let view = unsafe { strided.view(place) };
+        let view = view.map_err(|cause| argument.unreadable(cause))?;
         Ok(Self { view, _owner: owner, is_torch })
     }
 
@@ -170,6 +175,10 @@ impl Argument<'_> {
 
     pub fn unavailable(self, cause: samebits::Error) -> PyErr {
         PyRuntimeError::new_err(format!("{}: {} is on a GPU, but {cause}", self.op, self.name))
+    }
+
+    pub fn unreadable(self, cause: impl Display) -> PyErr {
+        self.bad_value(format_args!("cannot be read in place: {cause}"))
     }
 
     pub fn bad_value(self, complaint: impl Display) -> PyErr {

@@ -102,6 +102,7 @@ fn errors_name_the_shapes() {
         (matmul(a, a), "matmul: a of shape [2, 3] has 3 columns, but b of shape [2, 3] has 2 rows"),
         (matmul(a, &zeros(&[])), "matmul: b has no axes"),
         (matmul(&zeros(&[2, 1, 1]), &zeros(&[3, 1, 1])), "a has shape [2, 1, 1] and b [3, 1, 1]"),
+        (matmul(&[1f32], &[1f64]), "matmul: b is f64, but a is f32"),
         (matmul(&[1i32], a), "matmul: a is i32"),
         (
             matmul_with_bias(a, b, &zeros(&[2])),

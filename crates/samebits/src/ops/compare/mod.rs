@@ -157,7 +157,9 @@ impl Comparator {
 
     /// [`compare`], with the reference as what is expected.
     pub fn compare<'a>(&self, actual: impl Into<View<'a>>) -> Result<Comparison> {
-        compare(actual.into(), &self.reference, self.rule)
+        let (actual, place) = (actual.into(), self.reference.place());
+        Context::enter("compare", place, |cx| cx.expect_place("actual", actual.place()))?;
+        compare(actual, &self.reference, self.rule)
     }
 }
 

@@ -41,6 +41,14 @@ impl<'a> Factors<'a> {
             expect_float(cx, name, factor)?;
             ensure!(factor.shape().rank() > 0, Value, "{name} has no axes; expected at least one");
         }
+        // NumPy would widen `a`. Narrowing `b` instead would surprise.
+        let is_held = a.dtype() == DType::F64 || b.dtype() != DType::F64;
+        ensure!(
+            is_held,
+            DType,
+            "b is f64, but a is {}; expected b to be f32 or narrower",
+            a.dtype()
+        );
         let (left, right) = (a.shape(), b.shape());
         let ((a_batch, a_own), (b_batch, b_own)) = (
             left.split_at(left.rank().saturating_sub(2)),
