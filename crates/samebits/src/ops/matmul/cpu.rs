@@ -178,7 +178,10 @@ impl Operands<'_> {
     fn thin_by_terms<C: Compute>(&self, tile: &Tile, out: &mut LinesMut<C>) {
         let (cx, height, width) = (tile.cx(), tile.height(), tile.width());
         cx.note(Variant::ThinByTerms);
-        let step = (4096 / width).next_power_of_two().clamp(16, BLOCK);
+        // Lines whole pages apart share a set of the first-level cache, which has eight ways on most
+        // processors without AVX-512.
+        let fewest = if cx.isa() == Isa::Avx512 { 16 } else { 8 };
+        let step = (4096 / width).next_power_of_two().clamp(fewest, BLOCK);
         let mut chains = (self.terms > BLOCK).then(|| Scratch::new(height * width));
         for block in pieces(0..self.terms, BLOCK) {
             let left = self.left.load_rows(cx, tile.rows(), block.clone());
