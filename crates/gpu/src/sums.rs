@@ -1,31 +1,13 @@
 //! Exact sums by a team: an estimate with an error bound, and a wide integer for the rare sum whose
 //! rounding that leaves in doubt.
 
-use samebits_math::sum::{Estimate, Exact, Plain};
-use samebits_math::{DType, Float};
+use samebits_math::Float;
+use samebits_math::sum::{Estimate, Exact, Plain, Rounding};
 
 use crate::Steps;
 use crate::line::Real;
 use crate::share::Share;
 use crate::team::Team;
-
-/// How sums become results.
-#[derive(Clone, Copy)]
-pub(crate) struct Rounding {
-    /// The most significant bits that a term has.
-    pub precision: u32,
-    /// What a mean divides by.
-    pub divisor: Option<u64>,
-    /// The dtype that the result will be stored as.
-    pub dtype: DType,
-}
-
-impl Rounding {
-    /// A plain sum of computed terms.
-    pub fn computed<C: Float>(dtype: DType) -> Self {
-        Self { precision: C::FRACTION + 1, divisor: None, dtype }
-    }
-}
 
 /// What [`sums`] reduces, for so many sums at once.
 pub(crate) const fn steps<C: Float>(sums: u32) -> Steps {
@@ -106,25 +88,25 @@ fn parts<C: Float>(exact: &mut Exact<C>) -> (&mut [i64], &mut f64) {
 }
 
 #[inline(never)]
-fn round_exactly<C: Float>(exact: &Exact<C>, divisor: u64, dtype: DType) -> C {
-    exact.round(divisor, dtype)
+fn round_exactly<C: Float>(exact: &Exact<C>, rounding: Rounding) -> C {
+    rounding.exact(*exact)
 }
 
 /// `N` exact sums over a team, each rounded once. `terms` adds a share of their terms, and may be
 /// called again. `None` ends the pass of a split row.
 pub(crate) fn sums<C: Real, const N: usize>(
     team: &mut Team,
-    Rounding { precision, divisor, dtype }: Rounding,
+    rounding: Rounding,
     terms: impl Fn(Share, &mut Adder<C, N>),
 ) -> Option<[C; N]> {
     let (totals, recent) = ([Estimate::zero(); N], [Plain::zero(); N]);
-    let mut estimates = Estimates { totals, recent, pending: 0, precision };
+    let mut estimates = Estimates { totals, recent, pending: 0, precision: rounding.precision };
     terms(team.share(), &mut Adder::Estimating(&mut estimates));
     estimates.flush();
     let totals = estimates.totals.map(|total| team.combine(total, Estimate::merge));
     team.settle()?;
 
-    let rounded = totals.map(|total| total.round::<C>(divisor.map(|count| count as f64), dtype));
+    let rounded = totals.map(|total| rounding.try_estimate::<C>(total));
     let mut results = rounded.map(|(result, _)| result);
     let doubted = |doubts, sum: usize| doubts | u32::from(!rounded[sum].1) << sum;
     let mut doubts = team.agree((0..N).fold(0, doubted));
@@ -137,7 +119,7 @@ pub(crate) fn sums<C: Real, const N: usize>(
         }
         *special = team.combine(*special, |a, b| a + b);
         team.settle()?;
-        let settled = round_exactly(&exact, divisor.unwrap_or(1), dtype);
+        let settled = round_exactly(&exact, rounding);
         for (sum, result) in results.iter_mut().enumerate() {
             *result = if sum == wanted as usize { settled } else { *result };
         }

@@ -7,10 +7,11 @@ use samebits_math::cross_entropy::{
     Smoothing, Target, dense_gradient, distance_term, mean_upstream, other_term,
 };
 use samebits_math::softmax::{probability, term};
+use samebits_math::sum::Rounding;
 
 use super::softmax::{MEASURING, measure};
 use crate::line::{Quad, Real};
-use crate::sums::{self, Rounding, sums};
+use crate::sums::{self, sums};
 use crate::team::Team;
 use crate::{Axes, Line, Steps, Teams, Thread};
 
@@ -151,7 +152,7 @@ pub(super) fn dense<C: Real>(job: &CrossEntropy, thread: Thread) {
         let row = measure::<C>(team, given.logits, given.classes)?;
         let probabilities = if job.has_labels { Line::default() } else { given.target };
         let lines = [given.logits, probabilities, job.weight];
-        let rounding = Rounding::computed::<C>(C::DTYPE);
+        let rounding = Rounding::inner::<C>();
         let [mass, distance, others] = sums::<C, 3>(team, rounding, |share, adder| {
             share.sweep(lines, given.classes, |quad, [x, y, w]| {
                 let b = quad.padded(coefficients(y, weights(w)), C::splat(0.0));

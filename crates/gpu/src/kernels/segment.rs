@@ -8,10 +8,11 @@ use core::array::from_fn;
 use samebits_math::DType;
 use samebits_math::rounding::narrow_for;
 use samebits_math::segment::{maximum, minimum, quotient, root};
+use samebits_math::sum::Rounding;
 
 use crate::line::{Element, Quad, Real};
 use crate::share::Share;
-use crate::sums::{Rounding, sums};
+use crate::sums::sums;
 use crate::team::Team;
 use crate::{Buffer, Divisor, Line, Steps, Table, Teams, Thread};
 

@@ -7,10 +7,11 @@
 use core::array::from_fn;
 
 use samebits_math::segment::{is_tied, product_gradient, quotient, root};
+use samebits_math::sum::Rounding;
 
 use super::segment::{Op, Piece, Segments, Terms};
 use crate::line::{Quad, Real};
-use crate::sums::{Rounding, sums};
+use crate::sums::sums;
 use crate::team::Team;
 use crate::{Divisor, Line, Table, Teams, Thread};
 
@@ -108,7 +109,8 @@ pub(super) fn spread<C: Real>(job: &PerTerm, thread: Thread) {
 /// The gradient for the weights. There is a team for each term.
 pub(super) fn for_weights<C: Real>(job: &PerTerm, thread: Thread) {
     job.teams.for_each(thread, |team| {
-        let (term, rounding) = (team.row, Rounding::computed::<C>(job.out.first.dtype));
+        let (term, rounding) =
+            (team.row, Rounding { dtype: job.out.first.dtype, ..Rounding::inner::<C>() });
         let [sum] = sums::<C, 1>(team, rounding, |share, adder| {
             if job.is_kept(term) {
                 let lines = [job.data.row(term), job.shares.row(term)];

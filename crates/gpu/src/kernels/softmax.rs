@@ -6,9 +6,10 @@
 use core::array::from_fn;
 
 use samebits_math::softmax::{self, Denominator, Leaders, Row, Tally, term};
+use samebits_math::sum::Rounding;
 
 use crate::line::Real;
-use crate::sums::{Rounding, sums};
+use crate::sums::sums;
 use crate::team::Team;
 use crate::{Axes, Line, Steps, Teams, Thread};
 
@@ -77,7 +78,7 @@ pub(super) fn backward<C: Real>(job: &Softmax, thread: Thread) {
     job.teams.for_each(thread, |team| {
         let [output, upstream, out] = job.row(team.row);
         let factor = if job.is_log { Line::default() } else { output };
-        let [total] = sums::<C, 1>(team, Rounding::computed::<C>(C::DTYPE), |share, adder| {
+        let [total] = sums::<C, 1>(team, Rounding::inner::<C>(), |share, adder| {
             share.sweep::<C, 2>([upstream, factor], job.classes, |_, [g, y]| {
                 adder.add::<4>(from_fn(|at| [if job.is_log { g[at] } else { g[at] * y[at] }]));
             });

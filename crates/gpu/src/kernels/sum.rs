@@ -1,10 +1,11 @@
 //! Sums and means over any axes.
 
 use samebits_math::cross_entropy::weighted_mean;
+use samebits_math::sum::Rounding;
 
 use crate::line::{Element, Real};
 use crate::share::Share;
-use crate::sums::{Rounding, sums};
+use crate::sums::sums;
 use crate::{Axes, Line, Teams, Thread};
 
 /// What becomes of a sum of floats.

@@ -7,7 +7,9 @@
 mod binned;
 mod estimate;
 mod exact;
+mod rounding;
 
 pub use binned::{Binned, Bins, DIGITS};
 pub use estimate::{Compensated, Estimate, Plain, SMALL_DIVISOR};
 pub use exact::Exact;
+pub use rounding::Rounding;

@@ -36,5 +36,5 @@ pub(crate) use reduction::{
     BinnedSum, CarefulSum, CompensatedSum, FastSum, FixedSum, Reduction, Summation, TopTwo, Totals,
 };
 pub(crate) use sink::Sink;
-pub(crate) use sums::{Formula, Products, Rounding, add_exactly, merge_each};
+pub(crate) use sums::{Formula, Products, add_exactly, merge_each, try_lanes};
 pub(crate) use sweep::{Sweep, for_vectors};

@@ -5,64 +5,37 @@
 //! answer, so which one did cannot be seen.
 
 use samebits_math::rounding::narrow_for;
-use samebits_math::sum::{Estimate, Exact, SMALL_DIVISOR};
+use samebits_math::sum::{Estimate, Exact, Rounding, SMALL_DIVISOR};
 use samebits_math::{Float, Lanes};
 
 use super::{
     Band, BinnedSum, CarefulSum, CompensatedSum, FastSum, Grid, Lines, Panel, PerRow, Summation,
     Sweep, Tile, Totals,
 };
+use crate::Context;
 use crate::cpu::Variant;
 use crate::cpu::simd::{Backend, Compute, Register, Unrolled, Vector, dispatch};
-use crate::{Context, DType};
 
-/// How a sum becomes a result.
-#[derive(Clone, Copy)]
-pub(crate) struct Rounding {
-    /// The most significant bits that a term has.
-    pub precision: u32,
-    /// What a mean divides by.
-    pub divisor: Option<u64>,
-    /// The dtype that the result will be stored as.
-    pub dtype: DType,
-}
-
-impl Rounding {
-    /// A plain sum of computed terms, that is used in further arithmetic.
-    pub fn inner<C: Float>() -> Self {
-        Self { precision: C::DTYPE.precision(), divisor: None, dtype: C::DTYPE }
-    }
-
-    /// The result, and the lanes in which it is certain.
-    #[inline(always)]
-    pub fn try_estimate<V: Lanes>(self, sum: Estimate<V::Wide>) -> (V, V::Mask) {
-        match self.divisor {
-            Some(divisor) => sum.round(Some(Lanes::splat(divisor as f64)), self.dtype),
-            None => sum.round(None, self.dtype),
+/// [`Rounding::try_estimate`] for the first `count` lanes, with one bit for each that is certain.
+/// Most sums of `f32` are exact in `f64`, and need no bounds.
+#[inline(always)]
+pub(crate) fn try_lanes<V: Register>(
+    rounding: Rounding,
+    sum: Estimate<V::Wide>,
+    count: usize,
+) -> (V, u64) {
+    if V::Scalar::SINGLE && rounding.divisor < Some(SMALL_DIVISOR) {
+        let plain = V::Wide::set_lanes(sum.is_plain());
+        if plain.trailing_ones() as usize >= count {
+            let quotient = match rounding.divisor {
+                Some(divisor) => sum.high / Lanes::splat(divisor as f64),
+                None => sum.high,
+            };
+            return (narrow_for(rounding.dtype, quotient), plain);
         }
     }
-
-    /// [`Self::try_estimate`] for the first `count` lanes, with one bit for each that is certain.
-    /// Most sums of `f32` are exact in `f64`, and need no bounds.
-    #[inline(always)]
-    pub fn try_lanes<V: Register>(self, sum: Estimate<V::Wide>, count: usize) -> (V, u64) {
-        if V::Scalar::SINGLE && self.divisor < Some(SMALL_DIVISOR) {
-            let plain = V::Wide::set_lanes(sum.is_plain());
-            if plain.trailing_ones() as usize >= count {
-                let quotient = match self.divisor {
-                    Some(divisor) => sum.high / Lanes::splat(divisor as f64),
-                    None => sum.high,
-                };
-                return (narrow_for(self.dtype, quotient), plain);
-            }
-        }
-        let (result, certain) = self.try_estimate::<V>(sum);
-        (result, V::set_lanes(certain))
-    }
-
-    pub fn exact<C: Float>(self, sum: Exact<C>) -> C {
-        sum.round(self.divisor.unwrap_or(1), self.dtype)
-    }
+    let (result, certain) = rounding.try_estimate::<V>(sum);
+    (result, V::set_lanes(certain))
 }
 
 /// The panel of terms in a tile.
@@ -236,7 +209,7 @@ fn round<C: Compute, S: Backend, R: Summation<N>, const N: usize>(
         #[inline(always)]
         |row| {
             let count = Unrolled::<C, S>::LANES.min(rows - row);
-            let (value, certain) = rounding.try_lanes(R::estimate(totals.get(row)), count);
+            let (value, certain) = try_lanes(rounding, R::estimate(totals.get(row)), count);
             if (certain.trailing_ones() as usize) < count {
                 uncertain.extend(
                     (0..count).filter(|lane| certain >> lane & 1 == 0).map(|lane| row + lane),

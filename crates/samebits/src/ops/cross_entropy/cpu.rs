@@ -9,13 +9,13 @@ use samebits_math::cross_entropy::{
     self as formulas, dense_gradient, distance_term, is_confident, other_term,
 };
 use samebits_math::softmax::Row;
-use samebits_math::sum::Exact;
+use samebits_math::sum::{Exact, Rounding};
 
 use super::Reduction;
 use super::plan::{Outputs, Plan, Target};
 use crate::cpu::panel::{
-    Ahead, Band, Formula, Grid, LinesMut, Matrix, Panel, Passes, PerRow, Rounding, Sink, Split,
-    Sweep, Tile, add_exactly,
+    Ahead, Band, Formula, Grid, LinesMut, Matrix, Panel, Passes, PerRow, Sink, Split, Sweep, Tile,
+    add_exactly,
 };
 use crate::cpu::simd::{Backend, Compute, Unrolled, dispatch};
 use crate::cpu::{Scratch, Variant};

@@ -2,11 +2,12 @@
 
 use samebits_math::Lanes;
 use samebits_math::softmax::{self, Leaders, Row, term};
+use samebits_math::sum::Rounding;
 
 use super::Form;
 use crate::cpu::panel::{
-    Ahead, Band, FixedSum, Grid, LinesMut, Matrix, Panel, Passes, PerRow, Products, Rounding, Sink,
-    Split, Sweep, Tile, TopTwo, Totals,
+    Ahead, Band, FixedSum, Grid, LinesMut, Matrix, Panel, Passes, PerRow, Products, Sink, Split,
+    Sweep, Tile, TopTwo, Totals,
 };
 use crate::cpu::simd::{Backend, Compute, Unrolled, dispatch};
 use crate::tensor::AxisSet;

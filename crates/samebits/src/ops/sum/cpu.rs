@@ -1,7 +1,9 @@
 //! Sums and means on the CPU.
 
+use samebits_math::sum::Rounding;
+
 use crate::cpu::Scratch;
-use crate::cpu::panel::{Grid, Lines, Matrix, Passes, Rounding, Sink, Split, Tile};
+use crate::cpu::panel::{Grid, Lines, Matrix, Passes, Sink, Split, Tile};
 use crate::cpu::simd::{Compute, dispatch};
 use crate::tensor::AxisSet;
 use crate::{Context, View, ViewMut};

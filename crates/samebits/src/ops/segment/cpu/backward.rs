@@ -7,13 +7,14 @@ use std::ops::Range;
 
 use samebits_math::Lanes;
 use samebits_math::segment::{is_tied, product_gradient, quotient, root};
+use samebits_math::sum::Rounding;
 
 use super::batches::staged_terms;
 use super::groups::{Groups, Keys};
 use super::running::{Extreme, Running};
 use super::terms::Source;
 use super::{by_rows, floats, sink};
-use crate::cpu::panel::{Grid, Matrix, Products, Rounding, Sweep, Tile};
+use crate::cpu::panel::{Grid, Matrix, Products, Sweep, Tile};
 use crate::cpu::simd::{Compute, dispatch};
 use crate::cpu::{Buffer, Variant};
 use crate::ops::copy::Dense;

@@ -6,14 +6,14 @@
 use std::ops::Range;
 
 use samebits_math::segment::{quotient, root};
-use samebits_math::sum::{Estimate, Exact};
+use samebits_math::sum::{Estimate, Exact, Rounding};
 use samebits_math::{Float, Lanes};
 
 use super::batches::{Batch, Reducer, staged_terms};
 use super::terms::Terms;
 use crate::cpu::Variant;
 use crate::cpu::panel::{
-    BinnedSum, CarefulSum, FastSum, Grid, LinesMut, Rounding, Summation, Tile, for_vectors,
+    BinnedSum, CarefulSum, FastSum, Grid, LinesMut, Summation, Tile, for_vectors, try_lanes,
 };
 use crate::cpu::simd::{Backend, Compute, Pair, Register, dispatch, fence};
 use crate::{Context, DType, SegmentOp};
@@ -242,7 +242,7 @@ impl<C: Compute> Line<'_, C> {
             state = R::push(state, V::read(self.batch.term(member, at, count), 0, count));
         }
         let sum = R::estimate(reduction.close::<V>(state, terms, terms));
-        let (sum, certain) = self.finish.rounding(terms).try_lanes::<V>(sum, count);
+        let (sum, certain) = try_lanes::<V>(self.finish.rounding(terms), sum, count);
         self.finish.scaled(sum, terms).write(self.out, at, count, self.stream);
         certain.trailing_ones() as usize >= count
     }
